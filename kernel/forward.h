@@ -1,0 +1,160 @@
+// One trial forward in time, under its own stress and noise.
+#pragma once
+
+#include "products.h"
+#include "workspace.h"
+
+namespace {
+
+constexpr uint32_t kNoiseStream = 0;  // weight term k draws from stream k + 1
+
+class Forward {
+ public:
+  // `population` may be null when the problem has no populations.
+  Forward(const stressrnn::Problem& problem, const int32_t* population, char* scratch)
+      : p(problem), w(problem, scratch), population_(population), normals_(problem.key) {
+    copy_padded(w.alpha, p.alpha, p.units, w.padded);
+    for (int j = 0; j < w.padded; ++j) {
+      const bool unit = j < p.units;
+      w.is_unit[j] = -unit;
+      w.stressed[j] = 0;
+      for (int k = 0; k < p.terms; ++k) {
+        const size_t at = size_t(k) * p.units + j;
+        if (unit && p.sources[at] != 0) w.stressed[j] = -1;
+        w.target_mask[k * w.padded + j] = unit ? p.targets[at] : 0;
+      }
+      for (int q = 0; q < p.populations; ++q)
+        w.member[q * w.padded + j] = unit && population[j] == q;
+    }
+    for (int j = 0; j < w.sources; ++j) lay_out_row(j);
+  }
+
+  // Runs a trial, leaving its activity in the workspace. After each step, calls
+  // on_step(step, rates, columns), where `columns` holds the outputs and then the drives.
+  template <class OnStep>
+  void run(int64_t trial, const OnStep& on_step) {
+    trial_ = trial;
+    copy_padded(w.x, p.x0, p.units, w.padded);
+    copy(w.gain, p.gain + trial * p.units, p.units);
+    copy_padded(w.noise_sd, p.noise_sd + trial * p.units, p.units, w.padded);
+    __builtin_memcpy(w.stale, w.stressed, w.padded * sizeof *w.stale);
+    bool noisy = false;
+    for (int j = 0; j < p.units; ++j) noisy |= w.noise_sd[j] != 0;
+    clear(w.normals, w.padded);
+
+    for (int t = 0;; ++t) {
+      float* activity = w.activity + size_t(t) * w.sources;
+      uint16_t* active = w.active + size_t(t) * w.list_size;
+      const int count = fire(t, activity, active);
+      combine_rows(w.matrix, w.width, active, count, t & 1, w.sent, w.product);
+      if (t > 0) on_step(t - 1, activity, w.product + p.units);
+      if (t == p.steps) return;
+      if (noisy) normals_.fill(kNoiseStream, p.trial_id[trial], t, p.units, w.normals);
+      integrate();
+    }
+  }
+
+  const stressrnn::Problem p;
+  const Workspace w;
+
+ private:
+  float* row(int j) const { return w.matrix + size_t(j) * w.width; }
+
+  void lay_out_row(int j) {
+    const int input = j - w.padded;
+    w.gain[j] = 1;
+    w.factors[j] = nullptr;
+    if (j < p.units) {
+      copy(row(j), p.w_rec + size_t(j) * p.units, p.units);
+      copy_padded(row(j) + p.units, p.w_out + size_t(j) * p.outputs, p.outputs, w.width - p.units);
+      sum_pathways(j);
+      if (w.stressed[j]) w.factors[j] = w.factor_rows + size_t(j) * w.width;
+    } else if (input >= 0 && input < p.inputs) {
+      copy_padded(row(j), p.w_in + size_t(input) * p.units, p.units, w.width);
+    }
+  }
+
+  void sum_pathways(int j) {
+    const float* weights = row(j);
+    for (int q = 0; q < p.populations; ++q) {
+      const float* member = w.member + q * w.padded;
+      Floats sum = {};
+      for (int i = 0; i < w.padded; i += kLanes)
+        sum += keep(load(member + i) != 0, load(weights + i));
+      row(j)[p.units + p.outputs + population_[j] * p.populations + q] = total(sum);
+    }
+  }
+
+  // Draws this trial's factors for source j. A source that never fires never gets here.
+  void stress_row(int j) {
+    constexpr float kLog2e = 1.44269504f;
+    const int units = p.units, padded = w.padded;
+    const float* z = w.normals;
+    float* factor = w.factors[j];
+    for (int i = 0; i < w.width; i += kLanes) store(factor + i, Floats{} + 1.0f);
+    for (int k = 0; k < p.terms; ++k) {
+      if (p.sources[size_t(k) * units + j] == 0) continue;
+      normals_.fill(k + 1, p.trial_id[trial_], j, units, w.normals);
+      const float mean = kLog2e * p.log_mean[trial_ * p.terms + k], sd = kLog2e * p.log_sd[k];
+      const float* mask = w.target_mask + k * padded;
+      for (int i = 0; i < padded; i += kLanes) {
+        const Floats exponent = keep(load(mask + i) != 0, mean + sd * load(z + i));
+        store(factor + i, load(factor + i) * power_of_two(exponent));
+      }
+    }
+    const float* weights = p.w_rec + size_t(j) * units;
+    float* to = row(j);
+    int i = 0;
+    for (; i + kLanes <= units; i += kLanes) store(to + i, load(weights + i) * load(factor + i));
+    for (; i < units; ++i) to[i] = weights[i] * factor[i];
+    sum_pathways(j);
+    w.stale[j] = 0;
+  }
+
+  // Turns the state into rates, and lists the sources that act on step t. Returns their number.
+  int fire(int t, float* activity, uint16_t* active) {
+    const float *x = w.x, *gain = w.gain;
+    const int32_t* stale = w.stale;
+    float* sent = w.sent;
+    const int padded = w.padded;
+    uint16_t* end = active;
+    Ints first_spike = {};
+    for (int i = 0; i < padded; i += kLanes) {
+      const Floats state = load(x + i);
+      const Ints on = ~(state <= 0);  // NaN counts as active, so that divergence shows
+      const Floats rate = keep(on, state);
+      store(activity + i, rate);
+      store(sent + i, rate * load(gain + i));
+      first_spike |= on & load<Ints>(stale + i);
+      end = append_lanes(end, lane_bits(on), i);
+    }
+    w.active_count[t] = int(end - active);
+    if (lane_bits(first_spike)) {
+      for (const uint16_t* j = active; j < end; ++j)
+        if (w.stale[*j]) stress_row(*j);
+    }
+    for (int k = 0; k < p.inputs; ++k) {
+      const float u = t < p.steps ? p.u[(trial_ * p.steps + t) * p.inputs + k] : 0;
+      activity[padded + k] = sent[padded + k] = u;
+      *end++ = uint16_t(padded + k);
+    }
+    return int(end - active);
+  }
+
+  void integrate() {
+    const float *alpha = w.alpha, *drive = w.product, *sd = w.noise_sd, *z = w.normals;
+    float* x = w.x;
+    const int padded = w.padded, last = padded - kLanes;
+    for (int i = 0; i < padded; i += kLanes) {
+      const Floats state = load(x + i);
+      store(x + i, state + load(alpha + i) * (load(drive + i) - state) + load(sd + i) * load(z + i));
+    }
+    store(x + last, keep(load<Ints>(w.is_unit + last), load(x + last)));
+  }
+
+  const int32_t* population_;
+  const Normals normals_;
+  int64_t trial_ = 0;
+};
+
+}  // namespace

@@ -1,0 +1,8 @@
+"""A laboratory for perturbing excitatory-inhibitory recurrent networks."""
+
+import lazy_loader
+
+# Names load on first use, from the list in __init__.pyi, so that the command line starts at once.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+__version__ = "0.1.0"

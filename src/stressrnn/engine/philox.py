@@ -1,0 +1,53 @@
+"""The random numbers of both engines: Philox4x32-10 and the Box-Muller transform.
+
+Philox is the counter-based generator of Salmon, Moraes, Dror and Shaw (2011), "Parallel random
+numbers: as easy as 1, 2, 3". Every number is a function of the key and of its own address
+(stream, trial, row, column), so an engine may draw numbers in any order, or skip them.
+
+- Stream 0 is the state noise: the row is the step, and the column the unit.
+- Stream k + 1 is weight term k: the row is the source, and the column the target.
+
+The counter (row, c, trial, stream) gives four words, which make pairs 2c and 2c + 1 of the row.
+Each 16 pairs fill 32 columns: their cosines, then their sines.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float32, Integer, UInt32
+
+from stressrnn.engine.interface import Array
+
+NOISE_STREAM = 0
+_MULTIPLIERS = np.uint32(0xD2511F53), np.uint32(0xCD9E8D57)
+_KEY_STEP = np.array([0x9E3779B9, 0xBB67AE85], np.uint32)
+
+
+def philox(key: UInt32[Array, " 2"], *counter: Array) -> tuple[jax.Array, ...]:
+    a, b, c, d = jnp.broadcast_arrays(*(jnp.asarray(word, jnp.uint32) for word in counter))
+    m, n = _MULTIPLIERS
+    for _ in range(10):
+        a, b, c, d = jax.lax.mulhi(c, n) ^ b ^ key[0], c * n, jax.lax.mulhi(a, m) ^ d ^ key[1], a * m
+        key = key + _KEY_STEP
+    return a, b, c, d
+
+
+def normals(
+    key: UInt32[Array, " 2"],
+    stream: int,
+    trial: UInt32[Array, " trial"],
+    rows: Integer[Array, " row"],
+    columns: int,
+) -> Float32[Array, "trial row column"]:
+    blocks = -(-columns // 32)
+    counters = np.arange(8 * blocks)
+    a, b, c, d = philox(key, rows[:, None], counters, trial[:, None, None], np.array(stream))
+    shape = (len(trial), len(rows), blocks, 16)
+    first, second = (jnp.stack(pair, axis=-1).reshape(shape) for pair in ((a, c), (b, d)))
+    uniform = ((first >> 1).astype(jnp.float32) + 0.5) * 2.0**-31
+    # The angle covers half a circle, and the lowest bit picks the half.
+    radius = jnp.sqrt(-2 * jnp.log(uniform))
+    radius = jnp.where(first & 1, -radius, radius)
+    angle = second.astype(jnp.int32).astype(jnp.float32) * (np.pi * 2.0**-32)
+    both = jnp.concatenate([radius * jnp.cos(angle), radius * jnp.sin(angle)], axis=-1)
+    return both.reshape(*shape[:2], 32 * blocks)[:, :, :columns]

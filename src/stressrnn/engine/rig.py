@@ -1,0 +1,118 @@
+"""A network set up to run: the step from NumPy objects to an engine's arrays, and back."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from stressrnn import seeds
+from stressrnn.engine import choice
+from stressrnn.engine.interface import Batch, Engine, Model, Observation, Weights
+from stressrnn.errors import InputError
+from stressrnn.network import Network
+from stressrnn.stress import Sampler, Stress
+from stressrnn.tasks.trials import Trials
+
+Tree = TypeVar("Tree")
+
+
+class Rig:
+    """A network under a stress, with its random streams. Each trial that it runs is a new one."""
+
+    def __init__(self, network: Network, stress: Stress | None, seed: int, engine: str) -> None:
+        if not isinstance(network, Network):
+            raise InputError(
+                f"expected a Network, not {type(network).__name__}. "
+                "The result of `train` holds its network as `.network`."
+            )
+        self.network = network
+        self._sampler = sampler = Sampler(stress, network, seed)
+        self._trials_run = 0
+        self.engine = choice.select(engine, network, stress)
+        self.cell_types, population = np.unique(network.cell_type, return_inverse=True)
+        matrices = [np.ascontiguousarray(w.T) for w in (network.w_rec, network.w_in, network.w_out)]
+        rec, inp, out = matrices
+        self.weights = Weights(rec, inp, out, network.x0, network.b_rec, network.b_out)
+        self.model = Model(
+            alpha=np.float32(network.dt_ms) / network.tau_ms,
+            noise=network.noise,
+            population=population.astype(np.int32),
+            key=np.array(divmod(seeds.derive(seed, "engine"), 2**32), np.uint32),
+            log_sd=sampler.log_sd,
+            sources=sampler.sources,
+            targets=sampler.targets,
+            stressed_sources=np.flatnonzero(sampler.sources.any(axis=0)).astype(np.int32),
+            activation=network.activation,
+            n_populations=len(self.cell_types),
+        )
+
+    def batch(self, trials: Trials) -> Batch:
+        """Give these trials their numbers and their stress."""
+        if trials.inputs.shape[2] != self.network.n_inputs:
+            raise InputError(
+                f"the network has {self.network.n_inputs} inputs, but the trials have shape "
+                f"(trial, time, input) = {trials.inputs.shape}."
+            )
+        first, self._trials_run = self._trials_run, self._trials_run + len(trials)
+        ids = np.arange(first, self._trials_run, dtype=np.uint32)
+        return Batch(trials.inputs, ids, *self._sampler.draw(len(trials), trials.epochs))
+
+
+class Cohort:
+    """Rigs of one shape that run as one program, with a leading axis of networks."""
+
+    def __init__(self, rigs: Sequence[Rig]) -> None:
+        shapes = {str(jax.tree.map(np.shape, (rig.weights, rig.model))) for rig in rigs}
+        if len(shapes) != 1:
+            raise InputError("networks run together must share their sizes, types and activation.")
+        self.rigs, self.engine = rigs, rigs[0].engine
+        self.weights = self.place([rig.weights for rig in rigs])
+        self.model = self.place([rig.model for rig in rigs])
+
+    def place(self, trees: Sequence[Tree]) -> Tree:
+        """One tree of arrays per network, stacked and on the engine's device."""
+        stacked = jax.tree.map(
+            lambda *leaves: np.stack(leaves) if len(leaves) > 1 else leaves[0][None], *trees
+        )
+        return jax.device_put(stacked, choice.device(self.engine))
+
+    def observe(
+        self, trials: Sequence[Trials], keep_rates: bool = False
+    ) -> Iterator[list[tuple[Trials, Observation]]]:
+        """Run each network on its own trials, in as few chunks as memory allows."""
+        n, n_steps = trials[0].mask.shape
+        each = self.engine.bytes_per_trial(self.rigs[0].model, n_steps, keep_rates)
+        n_chunks = min(n, -(-n * each * len(self.rigs) // choice.memory_budget(self.engine)))
+        size = -(-n // n_chunks)
+        for start in range(0, n, size):
+            parts = [t if n_chunks == 1 else t[start : start + size] for t in trials]
+            batch = self.place([r.batch(t) for r, t in zip(self.rigs, parts, strict=True)])
+            valid = self.place([part.valid for part in parts])
+            seen = _observe(self.engine, keep_rates, self.weights, self.model, batch, valid)
+            yield list(zip(parts, unstack(seen), strict=True))
+
+
+def unstack(tree: Tree) -> list[Tree]:
+    """One tree of NumPy arrays per network."""
+    leaves, structure = jax.tree.flatten(jax.device_get(tree))
+    return [structure.unflatten(each) for each in zip(*leaves, strict=True)]
+
+
+def for_each_network(function: Callable[..., Any], *trees: Any) -> Any:
+    """`jax.vmap`, without its cost for a cohort of one."""
+    if len(jax.tree.leaves(trees)[0]) > 1:
+        return jax.vmap(function)(*trees)
+    result = function(*jax.tree.map(lambda array: array[0], trees))
+    return jax.tree.map(lambda array: array[None], result)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _observe(engine: Engine, keep_rates: bool, *trees: Any) -> Observation:
+    def one(weights: Weights, model: Model, batch: Batch, valid: jax.Array) -> Observation:
+        counted = valid.astype(np.float32)
+        step_weight = counted / counted.sum(axis=1, keepdims=True)
+        return engine.observe(weights, model, batch, step_weight, keep_rates)
+
+    return for_each_network(one, *trees)

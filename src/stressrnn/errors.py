@@ -1,0 +1,24 @@
+"""The errors that users see, and the look-up of names that they type."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Something that the caller gave cannot be used. The message names the cause."""
+
+
+class RunError(RuntimeError):
+    """A study cannot go on. Its finished work is safe in the run folder."""
+
+
+def choose(name: object, choices: Iterable[str], what: str) -> str:
+    """Return the choice that `name` spells, whatever its letter case and outer spaces."""
+    valid = {choice.lower(): choice for choice in choices}
+    typed = str(name).strip().lower()
+    if typed in valid:
+        return valid[typed]
+    nearest = difflib.get_close_matches(typed, valid, n=1, cutoff=0.5)
+    hint = f" Did you mean {valid[nearest[0]]!r}?" if nearest else ""
+    listing = ", ".join(valid.values()) or "none"
+    raise InputError(f"unknown {what} {name!r}.{hint} Valid choices: {listing}.")

@@ -1,0 +1,64 @@
+"""The settings of training."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from stressrnn import limits
+from stressrnn.errors import InputError
+from stressrnn.settings import Fraction, NonNegative, Positive, Settings, as_list, one_of
+from stressrnn.tasks.task import Task
+
+
+class Stage(Settings):
+    """Some first steps of training, on an easier version of the task."""
+
+    steps: int = Field(ge=1)
+    task: dict[str, Any]
+
+
+class Recipe(Settings):
+    """What `train` and a study's `[training]` table can set."""
+
+    steps: int = Field(12_000, ge=0, le=limits.TRAINING_STEPS)
+    """Updates by Adam, those of the curriculum included."""
+    batch_size: int = Field(16, ge=1, le=limits.BATCH_SIZE)
+    """Trials per update."""
+    learning_rate: Positive = 1e-3
+    """Adam's rate."""
+    decay_fraction: Fraction = 0.1
+    """The last share of the steps, over which the rate falls linearly to 0."""
+    clip_norm: Positive = 1.0
+    """Largest global norm of a gradient."""
+    rate_penalty: NonNegative = 1e-3
+    """Weight of the mean squared rate in the loss."""
+    dale: Annotated[str, one_of(("rectify", "clip"), "way to keep signs")] = "rectify"
+    """rectify: a weight is relu(parameter), so zeros stay. clip: zeros can regrow."""
+    curriculum: Annotated[tuple[Stage, ...], BeforeValidator(as_list)] = ()
+    """Stages that come first, such as [{ steps = 2000, task = { delay_ms = 100 } }]."""
+
+    @model_validator(mode="after")
+    def _leave_steps_for_the_task(self) -> Self:
+        staged = sum(stage.steps for stage in self.curriculum)
+        if staged and staged >= self.steps:
+            raise InputError(
+                f"the curriculum takes {staged} steps, which leaves none of {self.steps} "
+                "for the task itself."
+            )
+        return self
+
+    def stages(self, task: Task) -> list[tuple[Task, int]]:
+        """Each version of the task with its number of steps, ending with the task itself."""
+        stages = []
+        for number, stage in enumerate(self.curriculum, 1):
+            try:
+                easier = task.replace(**stage.task)
+                if any(getattr(easier, key) != getattr(task, key) for key in _FIXED):
+                    raise InputError("a stage cannot change dt_ms, the inputs or the outputs.")
+            except InputError as error:
+                raise InputError(f"curriculum {number}: task: {error}") from None
+            stages.append((easier, stage.steps))
+        return [*stages, (task, self.steps - sum(steps for _, steps in stages))]
+
+
+_FIXED = ("dt_ms", "n_inputs", "n_outputs")

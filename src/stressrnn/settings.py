@@ -1,0 +1,131 @@
+"""The base of every table of settings, whether it comes from Python or from a study file."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Self, TypeVar
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from stressrnn.errors import InputError, choose
+
+
+class Settings(BaseModel):
+    """Immutable, checked settings. Keys may have any letter case; unknown ones are refused."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        str_strip_whitespace=True,
+        use_attribute_docstrings=True,
+        validate_default=True,
+    )
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise InputError(_explain(error)) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_keys(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        read = keyed(values, cls.model_fields)
+        for key, value in read.items():
+            items = value if isinstance(value, list | tuple) else [value]
+            numeric = cls.model_fields[key].annotation is not bool
+            if numeric and any(isinstance(item, bool) for item in items):
+                raise InputError(f"{key}: true or false is not a value of this setting.")
+        return read
+
+    def replace(self, **changes: Any) -> Self:
+        """A checked copy with some settings changed."""
+        fields = type(self).model_fields
+        return type(self)(**{key: getattr(self, key) for key in fields} | keyed(changes, fields))
+
+    def changed(self) -> dict[str, Any]:
+        """The settings that differ from their defaults, as JSON values.
+
+        Stored work is identified by these, so a setting added later leaves old work valid.
+        """
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def keyed(values: Mapping[Any, Any], valid: Iterable[str]) -> dict[str, Any]:
+    """`values` under the valid keys that its own keys spell."""
+    read: dict[str, Any] = {}
+    for typed, value in values.items():
+        key = choose(typed, valid, "key")
+        if key in read:
+            raise InputError(f"{key} is given twice, in different letter cases.")
+        read[key] = value
+    return read
+
+
+def _explain(error: ValidationError) -> str:
+    # The first problem alone: later ones are mostly its echoes.
+    problem = error.errors()[0]
+    place = " ".join(
+        str(part + 1) if isinstance(part, int) else part
+        for part in problem["loc"]
+        if str(part).replace("_", "").isalnum()  # not the names of a union's branches
+    )
+    if problem["type"] == "value_error":
+        cause = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        cause = "this setting is required."
+    elif problem["type"] in ("model_type", "dict_type"):
+        cause = f"should be a table of settings, not {problem['input']!r:.60}."
+    else:
+        cause = f"{problem['msg'].removeprefix('Input ')}, not {problem['input']!r:.60}."
+    return f"{place}: {cause}" if place else cause
+
+
+def as_list(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    return value if isinstance(value, list | tuple | range) else [value]
+
+
+def _as_range(value: Any) -> Any:
+    ends = as_list(value)
+    if len(ends) not in (1, 2):
+        raise InputError(f"should be a number or a range [low, high], not {value!r:.60}.")
+    return (ends[0], ends[-1])
+
+
+def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] > ends[1]:
+        raise InputError(f"a range runs from low to high, and {list(ends)} does not.")
+    return ends
+
+
+def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not values:
+        raise InputError("needs at least one value.")
+    if len(set(values)) < len(values):
+        raise InputError(f"lists a value twice: {list(values)}.")
+    return values
+
+
+def one_of(choices: Iterable[str], what: str) -> BeforeValidator:
+    return BeforeValidator(lambda name: choose(name, choices, what))
+
+
+T = TypeVar("T")
+Many = Annotated[tuple[T, ...], BeforeValidator(as_list), AfterValidator(_distinct)]
+Range = Annotated[tuple[T, T], BeforeValidator(_as_range), AfterValidator(_ordered)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, AfterValidator(str.lower)]

@@ -1,0 +1,159 @@
+"""What every task is: settings, a way to draw trials, and a way to score outputs."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from stressrnn import limits, seeds
+from stressrnn.errors import InputError
+from stressrnn.settings import Positive, Settings
+from stressrnn.tasks.trials import Trials, time_average
+
+_BLOCK_TRIALS = 1000
+_BLOCK_VALUES = 2**22
+
+
+class Task(Settings):
+    """Subclass this, declare your settings as annotated fields, and write `draw`.
+
+    The default scoring takes each output as one choice, read during the epoch `decision`.
+    """
+
+    dt_ms: Positive = 20.0
+    """Length of one step."""
+
+    def __init__(self, /, **settings: Any) -> None:
+        super().__init__(**settings)
+        limits.count(self.n_inputs, "the number of inputs", limits.CHANNELS)
+        limits.count(self.n_outputs, "the number of outputs", limits.CHANNELS)
+
+    def draw(self, n: int, rng: np.random.Generator) -> Trials:
+        """`n` trials, with all chance taken from `rng`, and always the same number of steps."""
+        raise InputError(f"{type(self).__name__} must define draw(self, n, rng).")
+
+    def score(
+        self, trials: Trials, outputs: Float[np.ndarray, "trial time output"]
+    ) -> dict[str, Float[np.ndarray, " trial"]]:
+        """Measures by name. `accuracy` is required, and is NaN where no answer is right."""
+        if "decision" not in trials.epochs or self.n_outputs < 2:
+            raise InputError(
+                f"{type(self).__name__} needs its own score(): the default one compares two or "
+                "more outputs during an epoch named 'decision'."
+            )
+        decision = trials.epochs["decision"]
+        chosen, right = (_largest(time_average(x, decision)) for x in (outputs, trials.targets))
+        share = (chosen & right).sum(axis=1) / np.maximum(chosen.sum(axis=1), 1)
+        return {
+            "accuracy": np.where(right.sum(axis=1) == 1, share, np.nan),
+            "confidence": time_average(_margin(outputs), decision),
+        }
+
+    def credit(
+        self, trials: Trials, outputs: Float[np.ndarray, "trial time output"]
+    ) -> dict[str, Float[np.ndarray, " trial"]]:
+        """`score`, checked. A trial whose outputs are not finite is wrong."""
+        finite = np.isfinite(outputs)
+        clean = outputs if finite.all() else np.where(finite, outputs, 0)
+        scores = {name: np.asarray(v, float) for name, v in self.score(trials, clean).items()}
+        if "accuracy" not in scores or any(v.shape != (len(trials),) for v in scores.values()):
+            raise InputError(
+                f"{type(self).__name__}.score must return 'accuracy', and one value per trial "
+                "for each measure."
+            )
+        if clean is not outputs:
+            scores["accuracy"] = scores["accuracy"] * (finite.all(axis=2) | ~trials.valid).all(1)
+        return scores
+
+    @property
+    def chance(self) -> float:
+        """The accuracy of a constant answer."""
+        return 1 / self.n_outputs
+
+    @property
+    def memoryless_accuracy(self) -> float | None:
+        """The accuracy that needs no memory, where that is known and above chance."""
+        return None
+
+    @cached_property
+    def example(self) -> Trials:
+        """A few trials, which tell the task's shapes, epochs and metadata."""
+        return self._checked_draw(2, seeds.generator(0, "example"))
+
+    @property
+    def n_inputs(self) -> int:
+        return self.example.inputs.shape[2]
+
+    @property
+    def n_outputs(self) -> int:
+        return self.example.targets.shape[2]
+
+    @property
+    def n_steps(self) -> int:
+        return self.example.inputs.shape[1]
+
+    @property
+    def block_size(self) -> int:
+        """Trials drawn at a time. It depends on the task alone, so seeds mean one thing."""
+        values = self.n_steps * (self.n_inputs + self.n_outputs)
+        return max(1, min(_BLOCK_TRIALS, _BLOCK_VALUES // values))
+
+    def sample(self, n_trials: int, seed: int = 0) -> Trials:
+        """Test trials. The same seed gives the same trials, and never those of training."""
+        n_trials = limits.count(n_trials, "n_trials", limits.TRIALS)
+        size = 8 * n_trials * self.n_steps * (self.n_inputs + self.n_outputs + 3)
+        limits.check_memory(size, f"{n_trials:,} trials", "`evaluate` streams any number.")
+        return Trials.join(list(self.blocks(n_trials, seed)))
+
+    def blocks(self, n_trials: int, seed: int) -> Iterator[Trials]:
+        """The trials of `sample`, a few at a time."""
+        rng = seeds.generator(seed, "test trials")
+        for start in range(0, n_trials, self.block_size):
+            yield self.block(min(self.block_size, n_trials - start), rng)
+
+    def block(self, n: int, rng: np.random.Generator) -> Trials:
+        """`draw`, checked."""
+        trials = self._checked_draw(n, rng)
+        got = (*trials.inputs.shape[1:], trials.targets.shape[2])
+        if got != (expected := (self.n_steps, self.n_inputs, self.n_outputs)):
+            raise InputError(
+                f"{type(self).__name__}.draw gave (steps, inputs, outputs) = {got} after "
+                f"{expected}. Pad every trial to the longest possible one."
+            )
+        return trials
+
+    def _checked_draw(self, n: int, rng: np.random.Generator) -> Trials:
+        trials = self.draw(n, rng)
+        if not isinstance(trials, Trials) or len(trials) != n:
+            raise InputError(f"{type(self).__name__}.draw(n, rng) must return Trials of length n.")
+        return trials
+
+    def steps(self, duration_ms: float, name: str) -> int:
+        """A duration in whole steps, rounded down."""
+        steps = duration_ms / self.dt_ms + 1e-9
+        if steps < 1:
+            raise InputError(
+                f"{name} lasts {duration_ms:g} ms, which is shorter than one step "
+                f"(dt_ms = {self.dt_ms:g})."
+            )
+        if steps > limits.TRIAL_STEPS:
+            raise InputError(
+                f"{name} lasts {steps:,.0f} steps; a trial's limit is {limits.TRIAL_STEPS:,}."
+            )
+        return math.floor(steps)
+
+
+def _largest(values: np.ndarray) -> np.ndarray:
+    return values == values.max(axis=1, keepdims=True)
+
+
+def _margin(outputs: np.ndarray) -> np.ndarray:
+    """Winner minus runner-up at each step."""
+    best, second = outputs[:, :, 0], np.full(outputs.shape[:2], -np.inf, outputs.dtype)
+    for k in range(1, outputs.shape[2]):
+        second = np.maximum(second, np.minimum(best, outputs[:, :, k]))
+        best = np.maximum(best, outputs[:, :, k])
+    return best - second

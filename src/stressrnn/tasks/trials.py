@@ -1,0 +1,104 @@
+"""A batch of trials."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Bool, Float32
+
+from stressrnn import limits
+from stressrnn.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Trials:
+    """Inputs, targets and the loss mask, with named epochs and what varied from trial to trial.
+
+    Steps that belong to no epoch are padding, and count in no loss or measure.
+    Index it like an array to pick trials: `trials[:10]`.
+    """
+
+    inputs: Float32[np.ndarray, "trial time input"]
+    targets: Float32[np.ndarray, "trial time output"]
+    mask: Float32[np.ndarray, "trial time"]
+    epochs: dict[str, Bool[np.ndarray, "trial time"]]
+    metadata: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    valid: Bool[np.ndarray, "trial time"] = dataclasses.field(init=False)
+
+    def __post_init__(self) -> None:
+        inputs = _finite(self.inputs, "inputs", "trial, time, input")
+        targets = _finite(self.targets, "targets", "trial, time, output")
+        mask = _finite(self.mask, "mask", "trial, time")
+        shape = inputs.shape[:2]
+        limits.count(shape[0], "the number of trials", limits.TRIALS)
+        limits.count(shape[1], "the number of steps in a trial", limits.TRIAL_STEPS)
+        epochs = {name: np.asarray(when, bool) for name, when in self.epochs.items()}
+        metadata = {name: np.asarray(values) for name, values in self.metadata.items()}
+        shapes = {"targets": targets.shape[:2], "mask": mask.shape}
+        shapes |= {f"epoch {name!r}": when.shape for name, when in epochs.items()}
+        shapes |= {f"metadata {key!r}": (*v.shape[:1], shape[1]) for key, v in metadata.items()}
+        for name, got in shapes.items():
+            if got != shape:
+                raise InputError(f"{name} does not fit inputs of (trial, time) = {shape}.")
+        valid = np.zeros(shape, bool)
+        for when in epochs.values():
+            valid |= when
+        if not valid.any(axis=1).all():
+            raise InputError("every trial needs at least one step in some epoch.")
+        if mask.min() < 0:
+            raise InputError("mask must not be negative.")
+        checked = {"inputs": inputs, "targets": targets, "mask": mask * valid, "valid": valid}
+        for name, value in (checked | {"epochs": epochs, "metadata": metadata}).items():
+            object.__setattr__(self, name, value)
+
+    @classmethod
+    def of_inputs(cls, inputs: Any) -> Self:
+        """Trials with nothing to score, and one epoch, `trial`."""
+        array = _finite(inputs, "inputs", "trial, time, input")
+        every = np.ones(array.shape[:2], bool)
+        return cls(array, array[:, :, :0], every.astype(np.float32), {"trial": every})
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return parts[0] if len(parts) == 1 else cls._combine(parts, np.concatenate)
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __getitem__(self, index: int | slice | np.ndarray) -> Self:
+        picked = index if isinstance(index, slice) else np.atleast_1d(index)
+        return self._combine([self], lambda arrays: arrays[0][picked])
+
+    @classmethod
+    def _combine(cls, parts: Sequence[Self], how: Callable[[list[np.ndarray]], Any]) -> Self:
+        return cls(
+            how([part.inputs for part in parts]),
+            how([part.targets for part in parts]),
+            how([part.mask for part in parts]),
+            {name: how([part.epochs[name] for part in parts]) for name in parts[0].epochs},
+            {name: how([part.metadata[name] for part in parts]) for name in parts[0].metadata},
+        )
+
+
+def _finite(value: Any, name: str, axes: str) -> np.ndarray:
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf" or array.ndim != len(axes.split(",")):
+        raise InputError(
+            f"{name} must be numbers with axes ({axes}), not {array.dtype} of shape {array.shape}."
+        )
+    with np.errstate(over="ignore"):
+        array = np.ascontiguousarray(array, np.float32)
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} hold NaN or infinite values.")
+    return array
+
+
+def time_average(values: np.ndarray, when: Bool[np.ndarray, "trial time"]) -> np.ndarray:
+    """The float64 mean of `values[trial, time, ...]` over the chosen steps of each trial."""
+    flat = values.reshape(*when.shape, -1)
+    if not np.isfinite(flat).all():  # keep what lies outside `when` from spreading
+        flat = np.where(when[:, :, None], flat, 0)
+    with np.errstate(invalid="ignore"):
+        weights = when / when.sum(axis=1, keepdims=True)
+        return (weights[:, None, :] @ flat).reshape(len(when), *values.shape[2:])
