@@ -42,41 +42,37 @@ class Backward {
   void step_back(int64_t trial, int t) {
     const int slot = t % kSpanSteps, padded = w.padded;
     const int64_t scored = trial * p.steps + t - 1;  // product t reads out step t - 1
-    const float rate_weight = t > 0 ? g.rate_weight[scored] : 0;
-    const float *rates = w.activity + size_t(t) * w.sources, *alpha = w.alpha;
+    const float *alpha = w.alpha, *gain = w.gain;
     float *signal = w.signals + size_t(slot) * w.width, *adjoint = w.adjoint;
-    uint32_t* fired = w.fired;
-    Floats squares = {};
-    for (int i = 0; i < padded; i += kLanes) {
-      const Floats after = load(adjoint + i), rate = load(rates + i);
-      const Floats through_drive = load(alpha + i) * after;
-      store(signal + i, through_drive);
-      store(adjoint + i, after - through_drive + 2 * rate_weight * rate);
-      store(fired + i, load<Words>(fired + i) | (Words(rate != 0) & (1u << slot)));
-      squares += rate * rate;
-    }
-    for (int k = 0; k < p.inputs; ++k) fired[padded + k] |= 1u << slot;
-
-    if (t > 0) {
-      const float weight = g.output_weight[scored];
-      float loss = rate_weight * total(squares);
-      for (int o = 0; o < p.outputs; ++o) {
-        const float error =
-            w.readout[size_t(t - 1) * p.outputs + o] - g.target[scored * p.outputs + o];
-        signal[p.units + o] = 2 * weight * error;
-        loss += weight * error * error;
-      }
-      loss_ += loss;
-    } else {
-      clear(signal + p.units, p.outputs);
+    for (int i = 0; i < padded; i += kLanes) store(signal + i, load(alpha + i) * load(adjoint + i));
+    float loss = 0;
+    for (int o = 0; o < p.outputs; ++o) {
+      const size_t at = size_t(t - 1) * p.outputs + o;
+      const float error = t ? w.readout[at] - g.target[scored * p.outputs + o] : 0;
+      const float weighted = t ? g.output_weight[scored] * error : 0;
+      signal[p.units + o] = 2 * weighted;
+      loss += weighted * error;
     }
 
     uint16_t* active = w.active + size_t(t) * w.list_size;
     const int count = w.active_count[t];
     clear(active + count, 3);  // dot_rows overshoots: give it a row that exists
     dot_rows(w.matrix, w.width, active, count, t & 1, signal, w.dots);
-    const float *gain = w.gain, *dots = w.dots;
-    for (int i = 0; i < count; ++i) adjoint[active[i]] += gain[active[i]] * dots[i];
+
+    const float rate_weight = t ? g.rate_weight[scored] : 0;
+    const float *rates = w.activity + size_t(t) * w.sources, *dots = w.dots;
+    uint32_t* fired = w.fired;
+    Floats squares = {};
+    for (int i = 0; i < padded; i += kLanes) {
+      const Floats after = load(adjoint + i), rate = load(rates + i);
+      const Ints on = rate != 0;
+      const Floats leaked = after - load(alpha + i) * after + 2 * rate_weight * rate;
+      store(adjoint + i, leaked + load(gain + i) * deal_to_lanes(dots, on));
+      store(fired + i, load<Words>(fired + i) | (Words(on) & (1u << slot)));
+      squares += rate * rate;
+    }
+    for (int k = 0; k < p.inputs; ++k) fired[padded + k] |= 1u << slot;
+    loss_ += loss + rate_weight * total(squares);
     if (g.rate_cotangent && t > 0) {
       const float* cotangent = g.rate_cotangent + scored * p.units;
       for (int i = 0; i < count; ++i) adjoint[active[i]] += cotangent[active[i]];

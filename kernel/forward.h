@@ -29,11 +29,12 @@ class Forward {
     for (int j = 0; j < w.sources; ++j) lay_out_row(j);
   }
 
-  // Runs a trial, leaving its activity in the workspace. After each step, calls
+  // Runs a trial. With `keep_history`, leaves its activity in the workspace. After each step, calls
   // on_step(step, rates, columns), where `columns` holds the outputs and then the drives.
   template <class OnStep>
-  void run(int64_t trial, const OnStep& on_step) {
+  void run(int64_t trial, bool keep_history, const OnStep& on_step) {
     trial_ = trial;
+    const uint32_t id = p.trial_id[trial];
     copy_padded(w.x, p.x0, p.units, w.padded);
     copy(w.gain, p.gain + trial * p.units, p.units);
     copy_padded(w.noise_sd, p.noise_sd + trial * p.units, p.units, w.padded);
@@ -43,13 +44,15 @@ class Forward {
     clear(w.normals, w.padded);
 
     for (int t = 0;; ++t) {
-      float* activity = w.activity + size_t(t) * w.sources;
-      uint16_t* active = w.active + size_t(t) * w.list_size;
+      const size_t slot = keep_history ? t : 0;
+      float* activity = w.activity + slot * w.sources;
+      uint16_t* active = w.active + slot * w.list_size;
       const int count = fire(t, activity, active);
+      // Independent work, which the processor overlaps with the wait for the list.
+      if (noisy && t < p.steps) normals_.fill(kNoiseStream, id, t, p.units, w.normals);
       combine_rows(w.matrix, w.width, active, count, t & 1, w.sent, w.product);
       if (t > 0) on_step(t - 1, activity, w.product + p.units);
       if (t == p.steps) return;
-      if (noisy) normals_.fill(kNoiseStream, p.trial_id[trial], t, p.units, w.normals);
       integrate();
     }
   }

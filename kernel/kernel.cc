@@ -13,11 +13,11 @@ void observe(const Problem& p, const stressrnn::Observation& out, char* scratch)
   const int padded = forward.w.padded, pathways = p.populations * p.populations;
   for (int64_t trial = 0; trial < p.trials; ++trial) {
     clear(mean, padded);
-    forward.run(trial, [&](int t, const float* rates, const float* columns) {
+    forward.run(trial, false, [&](int t, const float* rates, const float* columns) {
       const int64_t at = trial * p.steps + t;
       if (out.rates) copy(out.rates + at * p.units, rates, p.units);
-      copy(out.outputs + at * p.outputs, columns, p.outputs);
-      copy(out.drives + at * pathways, columns + p.outputs, pathways);
+      copy_few(out.outputs + at * p.outputs, columns, p.outputs);
+      copy_few(out.drives + at * pathways, columns + p.outputs, pathways);
       const float weight = out.step_weight[at];
       if (weight == 0) return;  // padding counts for nothing, even where it is not finite
       for (int i = 0; i < padded; i += kLanes)
@@ -31,8 +31,8 @@ void gradient(const Problem& p, const stressrnn::Gradient& out, char* scratch) {
   Forward forward(p, nullptr, scratch);
   Backward backward(forward, out);
   for (int64_t trial = 0; trial < p.trials; ++trial) {
-    forward.run(trial, [&](int t, const float*, const float* columns) {
-      copy(forward.w.readout + size_t(t) * p.outputs, columns, p.outputs);
+    forward.run(trial, true, [&](int t, const float*, const float* columns) {
+      copy_few(forward.w.readout + size_t(t) * p.outputs, columns, p.outputs);
     });
     backward.add(trial);
   }

@@ -52,6 +52,9 @@ class Normals {
     const int groups = (pairs + kLanes - 1) / kLanes;
     // Two passes with a few groups in flight each: one group alone is a long dependency chain.
     int g = 0;
+    if constexpr (kLanes == 16) {  // twice the registers
+      for (; g + 4 <= groups; g += 4) bits<4>(stream, trial, row, g, out);
+    }
     for (; g + 3 <= groups; g += 3) bits<3>(stream, trial, row, g, out);
     for (; g < groups; ++g) bits<1>(stream, trial, row, g, out);
     for (g = 0; g < groups; ++g) transform(place(out, g));
@@ -69,13 +72,15 @@ class Normals {
                           float* out) const {
     Longs lane, c[G][4];
     UNROLL for (int i = 0; i < kLanes / 2; ++i) lane[i] = i;
+    // Three of the counter's words are the same in every lane, so the first round is scalar.
+    const uint64_t a0 = row * uint64_t{0xD2511F53u}, b0 = trial * uint64_t{0xCD9E8D57u};
     UNROLL for (int g = 0; g < G; ++g) {
-      c[g][0] = Longs{} + row;
-      c[g][1] = lane + uint64_t(first + g) * (kLanes / 2);
-      c[g][2] = Longs{} + trial;
-      c[g][3] = Longs{} + stream;
+      c[g][0] = (lane + uint64_t(first + g) * (kLanes / 2)) ^ ((b0 >> 32) ^ keys_[0][0][0]);
+      c[g][1] = Longs{} + b0;
+      c[g][2] = Longs{} + ((a0 >> 32) ^ stream ^ keys_[0][1][0]);
+      c[g][3] = Longs{} + a0;
     }
-    UNROLL for (int round = 0; round < 10; ++round) {
+    UNROLL for (int round = 1; round < 10; ++round) {
       UNROLL for (int g = 0; g < G; ++g) {
         const Longs a = low_product(c[g][0], 0xD2511F53u), b = low_product(c[g][2], 0xCD9E8D57u);
         c[g][0] = (b >> 32) ^ (c[g][1] ^ keys_[round][0]);

@@ -26,6 +26,8 @@ ALWAYS_INLINE void with_count(int n, const Body& body) {
 }
 
 // Calls body(Count<vectors>, first column) for tiles of nearly equal size.
+// Callers walk the matrix `reversed` on every other step. Active rows about fill the L1 cache and
+// change slowly, so each walk starts on what the one before used last.
 template <class Body>
 ALWAYS_INLINE void for_tiles(int width, bool reversed, const Body& body) {
   int left = width / kLanes, column = 0;
@@ -127,14 +129,18 @@ void add_outer_products(float* gradient, int width, const uint16_t* rows, int co
   });
 }
 
-// For each byte, the positions of its set bits.
+// For each byte, the positions of its set bits, and how many are set below each position.
 struct BitPositions {
   uint16_t of[256][8] = {};
+  uint8_t below[256][8] = {};
   uint8_t count[256] = {};
   constexpr BitPositions() {
-    for (int byte = 0; byte < 256; ++byte)
-      for (int bit = 0; bit < 8; ++bit)
+    for (int byte = 0; byte < 256; ++byte) {
+      for (int bit = 0; bit < 8; ++bit) {
+        below[byte][bit] = count[byte];
         if (byte >> bit & 1) of[byte][count[byte]++] = uint16_t(bit);
+      }
+    }
   }
 };
 constexpr BitPositions kBitPositions;
@@ -149,6 +155,28 @@ ALWAYS_INLINE uint16_t* append_lanes(uint16_t* list, uint32_t bits, int first) {
     list += kBitPositions.count[byte];
   }
   return list;
+}
+
+// The reverse: deals the next values of `list` to the lanes that are on, and zeros to the rest.
+// Reads a whole vector, and moves `list` past the values used.
+ALWAYS_INLINE Floats deal_to_lanes(const float*& list, Ints on) {
+  const uint32_t bits = lane_bits(on);
+#if STRESSRNN_LANES == 16 && defined(__AVX512F__)
+  const Floats dealt = _mm512_maskz_expand_ps(__mmask16(bits), load(list));
+  list += __builtin_popcount(bits);
+#elif STRESSRNN_LANES == 8 && defined(__AVX2__)
+  const __m128i ranks = _mm_cvtsi64_si128(load<int64_t>(kBitPositions.below[bits]));
+  const Floats dealt = keep(on, _mm256_permutevar8x32_ps(load(list), _mm256_cvtepu8_epi32(ranks)));
+  list += kBitPositions.count[bits];
+#else
+  Floats dealt;
+  UNROLL for (int lane = 0; lane < kLanes; ++lane) {
+    dealt[lane] = *list;
+    list += bits >> lane & 1;
+  }
+  dealt = keep(on, dealt);
+#endif
+  return dealt;
 }
 
 }  // namespace

@@ -92,6 +92,11 @@ ALWAYS_INLINE void copy(float* to, const float* from, size_t count) {
   __builtin_memcpy(to, from, count * sizeof(float));
 }
 
+// For a handful of floats, where calling memcpy would cost more than the copy.
+ALWAYS_INLINE void copy_few(float* to, const volatile float* from, int count) {
+  for (int i = 0; i < count; ++i) to[i] = from[i];
+}
+
 // Copies `count` floats, and fills up to `size` with zeros.
 ALWAYS_INLINE void copy_padded(float* to, const float* from, int count, int size) {
   copy(to, from, count);

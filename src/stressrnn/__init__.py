@@ -6,3 +6,7 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 __version__ = "0.1.0"
+
+# Stored networks and results are named by this. Raise it with any change to what a seed computes,
+# beyond rounding, so that no run folder hides the change behind its old results.
+NUMERICS = 1

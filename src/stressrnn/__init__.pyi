@@ -14,3 +14,4 @@ from .training import train as train
 from .training import train_cohort as train_cohort
 
 __version__: str
+NUMERICS: int

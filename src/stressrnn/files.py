@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import zipfile
 import zlib
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from stressrnn import limits
+from stressrnn import limits, seeds
 from stressrnn.errors import InputError
 
 PARTIAL_SUFFIX = ".stressrnn-partial"
@@ -29,6 +30,24 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def read_small(path: Path, limit: int) -> bytes:
+    """A file's bytes, if there are at most `limit`."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from None
+    if len(content) > limit:
+        raise InputError(f"{path} is larger than the limit of {limit:,} bytes.")
+    return content
+
+
+def slug(name: str) -> str:
+    """A file name for any text. Different texts get different names, on any file system."""
+    plain = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:60].strip("-")
+    return name if name == plain else f"{plain or 'name'}-{seeds.digest(name)[:8]}"
 
 
 def read_arrays(source: Path | BinaryIO, label: str) -> dict[str, np.ndarray]:

@@ -29,6 +29,15 @@ class Channels(Protocol):
     def dt_ms(self) -> float: ...
 
 
+def check_channels(network: Channels, task: Channels) -> None:
+    ours, theirs = ((x.n_inputs, x.n_outputs, x.dt_ms) for x in (network, task))
+    if ours != theirs:
+        told = "{} inputs, {} outputs and steps of {:g} ms"
+        raise InputError(
+            f"the network has {told.format(*ours)}, but the task has {told.format(*theirs)}."
+        )
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Network:
     """An excitatory-inhibitory rate network. Its arrays are read-only: see `replace`.
@@ -133,14 +142,6 @@ class Network:
         return dataclasses.replace(
             self, **{choose(key, fields, "field"): value for key, value in changes.items()}
         )
-
-    def check_fits(self, task: Channels) -> None:
-        ours, theirs = ((x.n_inputs, x.n_outputs, x.dt_ms) for x in (self, task))
-        if ours != theirs:
-            told = "{} inputs, {} outputs and steps of {:g} ms"
-            raise InputError(
-                f"the network has {told.format(*ours)}, but the task has {told.format(*theirs)}."
-            )
 
     def to_bytes(self) -> bytes:
         arrays = {key: v for key, v in vars(self).items() if isinstance(v, np.ndarray)}

@@ -72,6 +72,13 @@ def keyed(values: Mapping[Any, Any], valid: Iterable[str]) -> dict[str, Any]:
     return read
 
 
+def split_kind(table: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
+    """A table's `kind`, if it has one, and its other settings."""
+    settings = {key: value for key, value in table.items() if key.strip().lower() != "kind"}
+    kind = keyed({key: table[key] for key in table.keys() - settings.keys()}, ["kind"])
+    return str(kind["kind"]).strip() if kind else None, settings
+
+
 def _explain(error: ValidationError) -> str:
     # The first problem alone: later ones are mostly its echoes.
     problem = error.errors()[0]

@@ -11,7 +11,7 @@ drawn afresh for each trial. A `delta` that is a range `(low, high)` is drawn pe
 import dataclasses
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from pydantic import Field
 from stressrnn import limits, seeds
 from stressrnn.errors import InputError, choose
 from stressrnn.network import Network
+from stressrnn.populations import members
 from stressrnn.settings import Fraction, Name, NonNegative, Range, Settings
 
 DISPERSION = 0.2
@@ -96,6 +97,13 @@ class Stress:
         terms = [{"kind": type(t).__name__, **t.model_dump(mode="json")} for t in self.terms]
         return {"terms": terms, "epoch": self.epoch}
 
+    def check_fits(self, sign: np.ndarray, cell_type: np.ndarray, epochs: Iterable[str]) -> None:
+        """Refuse populations that these units lack, and an epoch that is not among `epochs`."""
+        for name in self.populations():
+            members(name, sign, cell_type)
+        if self.epoch is not None:
+            choose(self.epoch, epochs, "epoch")
+
     def populations(self) -> set[str]:
         keys = ("source", "target", "population")
         return {getattr(term, key) for term in self.terms for key in keys if hasattr(term, key)}
@@ -126,8 +134,9 @@ def add_noise(population: str = "all", *, sigma: Amount) -> Stress:
 
 _TYPE = "[a-z][a-z0-9]*"
 _NAME = re.compile(
+    r"(?:(?P<share>\d*\.?\d+) *\* *)?(?P<name>"
     rf"(?:w(?:_(?P<source>{_TYPE})_to_(?P<target>{_TYPE}))?|r(?:_(?P<gain>{_TYPE}))?)"
-    rf"_(?P<way>up|down)|(?P<other>silence|noise)(?:_(?P<population>{_TYPE}))?"
+    rf"_(?P<way>up|down)|(?P<other>silence|noise)(?:_(?P<population>{_TYPE}))?)"
 )
 
 
@@ -146,13 +155,23 @@ def _parse(name: str) -> tuple[list[re.Match[str]], str | None]:
 def spelling(name: str) -> str:
     """An operator's name without capitals or spaces. Refuses one that `named` would."""
     matches, epoch = _parse(name)
-    return "+".join(match[0] for match in matches) + (f"@{epoch}" if epoch else "")
+    parts = [m["name"] if _share(m) == 1 else f"{_share(m)!r}*{m['name']}" for m in matches]
+    return "+".join(parts) + (f"@{epoch}" if epoch else "")
+
+
+def _share(match: re.Match[str]) -> float:
+    share = float(match["share"] or 1)
+    if not 0.001 <= share <= 1000:
+        raise InputError(f"the multiplier in {match[0]!r} must be from 0.001 to 1000.")
+    return share
 
 
 def largest_magnitude(name: str) -> float:
     """1 for operators that take something away."""
-    lowers = any(m["way"] == "down" or m["other"] == "silence" for m in _parse(name)[0])
-    return 1.0 if lowers else limits.DELTA
+    return min(
+        (1 if m["way"] == "down" or m["other"] == "silence" else limits.DELTA) / _share(m)
+        for m in _parse(name)[0]
+    )
 
 
 class _Magnitude(Settings):
@@ -164,7 +183,8 @@ def named(name: str, delta: Amount = 0.5, dispersion: float = DISPERSION) -> Str
 
     Names are `w_SOURCE_to_TARGET_up`, `r_POPULATION_up`, `w_up`, `r_up`, the same with `_down`,
     `silence_POPULATION` (delta is the fraction) and `noise_POPULATION` (delta is the amplitude).
-    Join names with `+` to combine them, and end with `@EPOCH` to confine them.
+    Join names with `+` to combine them, and end with `@EPOCH` to confine them. `0.5*NAME` takes
+    half of `delta`.
 
     >>> named("w_e_to_e_down", 0.25) == scale_weights("e", "e", delta=-0.25)
     True
@@ -176,16 +196,17 @@ def named(name: str, delta: Amount = 0.5, dispersion: float = DISPERSION) -> Str
             f"delta is a magnitude of at least 0, since {name!r} gives the sign, not {low:g}."
         )
     if high > (most := largest_magnitude(name)):
-        why = ": a signed delta below -1 would flip signs" if most == 1 else ""
+        why = ": a signed delta below -1 would flip signs" if most <= 1 else ""
         raise InputError(f"delta of {name!r} must be at most {most:g}, not {high:g}{why}.")
     stress = Stress()
     for match in matches:
-        signed = (-high + 0.0, -low + 0.0) if match["way"] == "down" else (low, high)
+        least, most = low * _share(match), high * _share(match)
+        signed = (-most + 0.0, -least + 0.0) if match["way"] == "down" else (least, most)
         if match["other"] == "silence":
             stress += silence(match["population"] or "all", fraction=signed)
         elif match["other"] == "noise":
             stress += add_noise(match["population"] or "all", sigma=signed)
-        elif match[0].startswith("r"):
+        elif match["name"].startswith("r"):
             stress += scale_gain(match["gain"] or "all", delta=signed, dispersion=dispersion)
         else:
             ends = match["source"] or "all", match["target"] or "all"

@@ -14,7 +14,7 @@ from stressrnn.engine import choice
 from stressrnn.engine.interface import Weights
 from stressrnn.engine.rig import Cohort, Rig, unstack
 from stressrnn.errors import InputError
-from stressrnn.network import Network
+from stressrnn.network import Network, check_channels
 from stressrnn.recipe import Recipe
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
@@ -83,7 +83,7 @@ def train_cohort(
         for network, seed in zip(networks, seeds, strict=True)
     ]
     for network in networks:
-        network.check_fits(task)
+        check_channels(network, task)
     size = _cohort_size(rigs[0], settings, max(stage.n_steps for stage, _ in stages), loss)
     results = []
     for start in range(0, len(rigs), size):

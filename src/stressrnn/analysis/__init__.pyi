@@ -1,0 +1,14 @@
+from . import statistics as statistics
+from .evaluation import evaluate as evaluate
+from .evaluation import evaluate_cohort as evaluate_cohort
+from .graph import density as density
+from .graph import pruned as pruned
+from .graph import reciprocity as reciprocity
+from .graph import shuffled_within_blocks as shuffled_within_blocks
+from .graph import topology as topology
+from .subspace import geometry as geometry
+from .sweeps import accuracy_by as accuracy_by
+from .courses import traces as traces
+from .values import percent_change as percent_change
+from .courses import clear_examples as clear_examples
+from .subspace import trajectories as trajectories

@@ -1,0 +1,139 @@
+"""`evaluate`: a network's measures over many trials, a block at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from stressrnn import limits
+from stressrnn.analysis.trial_measures import COUNTS, PerTrial, TrialMeasures, is_energy
+from stressrnn.analysis.values import measures, median
+from stressrnn.engine.rig import Cohort, Rig
+from stressrnn.errors import InputError
+from stressrnn.network import Network, check_channels
+from stressrnn.stress import Stress
+from stressrnn.tasks.task import Task
+from stressrnn.tasks.trials import Trials
+
+_UNDEFINED = {
+    "accuracy": "no trial has a right answer",
+    "accuracy_median": "no trial has a right answer",
+    "ei_ratio": "no step has any inhibition",
+}
+
+
+def evaluate(
+    network: Network,
+    task: Task,
+    *,
+    stress: Stress | None = None,
+    n_trials: int = 2000,
+    realisations: int = 1,
+    seed: int = 0,
+    engine: str = "auto",
+) -> pd.Series:
+    """Performance, rates, drives and energy on the trials of `task.sample(n_trials, seed)`.
+
+    Each trial runs `realisations` times, with fresh stress and state noise, and its values are
+    averaged. Accuracy, energy and costs are then means over trials; the rest are medians.
+    A measure that has no value is NaN, with its reason in `.attrs["missing"]`.
+    """
+    sizes = {"n_trials": n_trials, "realisations": realisations}
+    return evaluate_cohort([network], task, seeds=[seed], stress=stress, engine=engine, **sizes)[0]
+
+
+def evaluate_cohort(
+    networks: Sequence[Network],
+    task: Task,
+    *,
+    seeds: Sequence[int],
+    stress: Stress | None = None,
+    n_trials: int = 2000,
+    realisations: int = 1,
+    engine: str = "auto",
+) -> list[pd.Series]:
+    """`evaluate` for networks of one shape, each with its own seed. On a GPU they run at once."""
+    n_trials = limits.count(n_trials, "n_trials", limits.TRIALS)
+    realisations = limits.count(realisations, "realisations", limits.TRIALS // n_trials)
+    if len(networks) != len(seeds) or not networks:
+        raise InputError(f"{len(networks)} networks need as many seeds, not {len(seeds)}.")
+    cohort = Cohort([Rig(n, stress, s, engine) for n, s in zip(networks, seeds, strict=True)])
+    for network in networks:
+        check_channels(network, task)
+    measurers = [TrialMeasures(network, task) for network in networks]
+    size = 4 * (len(measurers[0].pathways) + 8) * n_trials * len(networks)
+    limits.check_memory(size, f"the medians of {n_trials:,} trials", "Lower n_trials.")
+
+    tallies = [_Tally() for _ in networks]
+    for blocks in zip(*(task.blocks(n_trials, seed) for seed in seeds), strict=True):
+        means = [_Mean(len(blocks[0])) for _ in networks]
+        for repeated in _repeats(blocks, realisations, task.block_size):
+            for chunk in cohort.observe(repeated):
+                for mean, measurer, seen in zip(means, measurers, chunk, strict=True):
+                    mean.add(measurer(*seen))
+        for tally, mean in zip(tallies, means, strict=True):
+            tally.add(mean.result())
+    return [tally.result(network) for tally, network in zip(tallies, networks, strict=True)]
+
+
+def _repeats(blocks: Sequence[Trials], times: int, size: int) -> Iterator[Sequence[Trials]]:
+    """Each block `times` over, in batches of about `size` trials."""
+    together = min(times, max(1, size // len(blocks[0])))
+    full, rest = divmod(times, together)
+    yield from [[Trials.join([block] * together) for block in blocks]] * full
+    if rest:
+        yield [Trials.join([block] * rest) for block in blocks]
+
+
+class _Mean:
+    """Each trial's mean over its realisations, which arrive in turn. Counts are summed."""
+
+    def __init__(self, n: int) -> None:
+        self.n, self.position = n, 0
+        self.sums: PerTrial = defaultdict(lambda: np.zeros(n))
+        self.counts: PerTrial = defaultdict(lambda: np.zeros(n))
+
+    def add(self, values: PerTrial) -> None:
+        start, self.position = self.position, self.position + len(values["accuracy"])
+        trial = np.arange(start, self.position) % self.n
+        for name, value in values.items():
+            known = ~np.isnan(value)
+            self.sums[name] += np.bincount(trial[known], value[known], self.n)
+            self.counts[name] += np.bincount(trial[known], minlength=self.n)
+
+    def result(self) -> PerTrial:
+        with np.errstate(invalid="ignore"):
+            return {k: v if k in COUNTS else v / self.counts[k] for k, v in self.sums.items()}
+
+
+class _Tally:
+    """Running float64 sums for means. Only the medians keep a number for each trial."""
+
+    def __init__(self) -> None:
+        self.sums: dict[str, float] = defaultdict(float)
+        self.counts: dict[str, int] = defaultdict(int)
+        self.kept: dict[str, list[np.ndarray]] = defaultdict(list)
+
+    def add(self, values: PerTrial) -> None:
+        for name, value in (values | {"accuracy_median": values["accuracy"]}).items():
+            known = value[~np.isnan(value)]
+            self.counts[name] += len(known)
+            if name == "accuracy" or name in COUNTS or is_energy(name):
+                self.sums[name] += known.sum()
+            else:
+                with np.errstate(over="ignore"):
+                    self.kept[name].append(known.astype(np.float32))
+
+    def result(self, network: Network) -> pd.Series:
+        values: dict[str, float | str] = {}
+        for name, count in self.counts.items():
+            if is_energy(name) and network.activation == "tanh":
+                values[name] = "energy is undefined for tanh units, whose rates can be negative"
+            elif not count:
+                values[name] = _UNDEFINED.get(name, "the task gives it on no trial")
+            elif name in self.kept:
+                values[name] = median(np.concatenate(self.kept[name]))
+            else:
+                values[name] = self.sums[name] / (1 if name in COUNTS else count)
+        return measures(values)

@@ -1,0 +1,163 @@
+"""How far stress moves activity, and whether it stays in its subspace (the paper's 4.7)."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from stressrnn import limits
+from stressrnn.analysis.values import measures
+from stressrnn.engine.rig import Cohort, Rig
+from stressrnn.engine.simulation import simulate
+from stressrnn.errors import InputError
+from stressrnn.network import Network, check_channels
+from stressrnn.stress import Stress
+from stressrnn.tasks.task import Task
+from stressrnn.tasks.trials import Trials
+
+Samples = Float[np.ndarray, "sample unit"]
+_CHUNK_VALUES = 2**19  # small enough to stay in the cache
+
+
+class Moments:
+    """A running mean and scatter in float64, merged by Chan, Golub and LeVeque's (1979) rule."""
+
+    def __init__(self, full: bool) -> None:
+        self.full, self.count = full, 0
+        self.mean: np.ndarray = np.zeros(1)
+        self._scatter: np.ndarray = np.zeros(1)
+
+    def add(self, samples: Samples) -> None:
+        n, mean = len(samples), samples.mean(axis=0, dtype=float)
+        centred, shift = samples - mean, mean - self.mean
+        self.count += n
+        weight = n * (self.count - n) / self.count
+        if self.full:
+            scatter = centred.T @ centred + weight * np.outer(shift, shift)
+        else:
+            scatter = np.einsum("su,su->u", centred, centred) + weight * shift**2
+        self._scatter = self._scatter + scatter
+        self.mean = self.mean + shift * (n / self.count)
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """The whole matrix if `full`, and otherwise its diagonal."""
+        return self._scatter / max(self.count - 1, 1)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Subspace:
+    """The principal components of baseline rates, largest first. The first `k` span it."""
+
+    mean: Float[np.ndarray, " unit"]
+    components: Float[np.ndarray, "unit unit"]
+    explained: Float[np.ndarray, " unit"]
+    k: int
+
+    def project(self, rates: np.ndarray, n_components: int | None = None) -> np.ndarray:
+        return (rates - self.mean) @ self.components[: n_components or self.k].T
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Geometry:
+    """`baseline` holds `k`, `top3_variance` and `rho`; each of `stressed`, `displacement`, `rho`.
+
+    `subspace` is None where baseline activity has none.
+    """
+
+    subspace: Subspace | None
+    baseline: pd.Series
+    stressed: list[pd.Series]
+
+
+def geometry(
+    network: Network,
+    task: Task,
+    stresses: Sequence[Stress | None],
+    *,
+    n_trials: int = 5000,
+    variance: float = 0.9,
+    seed: int = 0,
+    engine: str = "auto",
+) -> Geometry:
+    """Fit PCA to baseline rates, and measure each stress in the components that hold `variance`.
+
+    Displacement is the mean distance in that subspace between stressed and baseline rates, on
+    the same trials with the same state noise. `rho` is the share of the stressed covariance
+    that lies in it.
+    """
+    n_trials = limits.count(n_trials, "n_trials", limits.TRIALS)
+    if not 0 < variance < 1:
+        raise InputError(f"variance must lie between 0 and 1, not {variance!r}.")
+    rigs = [Rig(network, stress, seed, engine) for stress in (None, None, *stresses)]
+    check_channels(network, task)
+
+    moments = Moments(full=True)
+    with np.errstate(all="ignore"):
+        for (samples,) in _rates(rigs[:1], task, n_trials, seed):
+            moments.add(samples)
+    total = np.trace(moments.covariance)
+    if not 0 < total < np.inf:
+        why = "baseline rates " + ("never vary" if total == 0 else "diverged")
+        missing = [measures(dict.fromkeys(("displacement", "rho"), why)) for _ in stresses]
+        return Geometry(None, measures(dict.fromkeys(("k", "top3_variance", "rho"), why)), missing)
+
+    space = _subspace(moments, variance)
+    shares = {"top3_variance": space.explained[:3].sum(), "rho": space.explained[: space.k].sum()}
+    stressed = _compare(space, _rates(rigs[1:], task, n_trials, seed), len(stresses))
+    return Geometry(space, measures({"k": space.k, **shares}), stressed)
+
+
+def trajectories(
+    network: Network, trials: Trials, subspace: Subspace, **options: Any
+) -> Float[np.ndarray, "trial time component"]:
+    """Rates in the first three components. `options` are those of `simulate`."""
+    with np.errstate(all="ignore"):
+        return subspace.project(simulate(network, trials, **options).rates, n_components=3)
+
+
+def _rates(rigs: list[Rig], task: Task, n_trials: int, seed: int) -> Iterator[list[Samples]]:
+    """The rates of each rig on the same steps, without padding."""
+    cohorts = [Cohort([rig]) for rig in rigs]
+    size = max(1, _CHUNK_VALUES // (task.n_steps * rigs[0].network.n_units))
+    for block in task.blocks(n_trials, seed):
+        for start in range(0, len(block), size):
+            trials = block[start : start + size]
+            yield [
+                np.concatenate([seen.rates[part.valid] for [(part, seen)] in chunks])  # type: ignore[index]
+                for chunks in (cohort.observe([trials], keep_rates=True) for cohort in cohorts)
+            ]
+
+
+def _subspace(moments: Moments, variance: float) -> Subspace:
+    values, vectors = np.linalg.eigh(moments.covariance)
+    values, components = np.maximum(values[::-1], 0), vectors.T[::-1]
+    largest = np.take_along_axis(components, np.abs(components).argmax(axis=1)[:, None], axis=1)
+    explained = values / values.sum()
+    k = min(int(np.searchsorted(explained.cumsum(), variance)) + 1, len(values))
+    return Subspace(moments.mean, components * np.sign(largest), explained, k)
+
+
+def _compare(space: Subspace, chunks: Iterator[list[Samples]], n: int) -> list[pd.Series]:
+    distance = np.zeros(n)
+    inside, overall = ([Moments(full=False) for _ in range(n)] for _ in range(2))
+    with np.errstate(all="ignore"):
+        for baseline, *stressed in chunks if n else ():
+            reference = space.project(baseline)
+            for k, rates in enumerate(stressed):
+                projected = space.project(rates)
+                distance[k] += np.linalg.norm(projected - reference, axis=1).sum()
+                inside[k].add(projected)
+                overall[k].add(rates)
+    results = []
+    for k in range(n):
+        total = overall[k].covariance.sum()
+        if np.isfinite(total):
+            rho = inside[k].covariance.sum() / total if total else "stressed rates never vary"
+            results.append(measures({"displacement": distance[k] / overall[k].count, "rho": rho}))
+        else:
+            results.append(measures({"displacement": np.inf, "rho": "stressed rates diverged"}))
+    return results

@@ -1,0 +1,38 @@
+"""Named measures, some of which may be missing for a stated reason."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+
+def measures(values: Mapping[str, float | str]) -> pd.Series:
+    """A Series by metric. A text value is the reason why that measure is missing.
+
+    Missing measures are NaN, and `.attrs["missing"]` holds their reasons.
+    """
+    numbers = {name: np.nan if isinstance(v, str) else float(v) for name, v in values.items()}
+    series = pd.Series(numbers, dtype=float, name="value").rename_axis("metric")
+    series.attrs["missing"] = {name: v for name, v in values.items() if isinstance(v, str)}
+    return series
+
+
+def percent_change(stressed: pd.Series, baseline: pd.Series) -> pd.Series:
+    """100 (stressed - baseline) / |baseline|, the paper's Eq. 11. NaN where baseline is 0."""
+    return 100 * (stressed - baseline) / baseline.abs().where(baseline != 0)
+
+
+def quantile(values: np.ndarray | pd.Series, q: float) -> float:
+    """A quantile that skips NaN and, unlike NumPy's, stays defined among infinite values."""
+    array = np.asarray(values, float)
+    array = array[~np.isnan(array)]
+    if not len(array):
+        return np.nan
+    low, high = (float(np.quantile(array, q, method=side)) for side in ("lower", "higher"))  # type: ignore[call-overload]
+    if np.isinf(low) or np.isinf(high):
+        return low if np.isinf(low) else high
+    return low + (high - low) * (q * (len(array) - 1) % 1)
+
+
+def median(values: np.ndarray | pd.Series) -> float:
+    return quantile(values, 0.5)

@@ -1,0 +1,173 @@
+"""The command line. Commands import what they need, so that `--help` answers at once."""
+
+import contextlib
+import errno
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from stressrnn import __version__, presets
+from stressrnn.errors import InputError, RunError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
+
+
+def _console(stderr: bool = False) -> Console:
+    """Users' text is printed as it is, never read as markup."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+class _Stopped(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def _plain_errors() -> Iterator[None]:
+    def stop(number: int, _: object) -> None:
+        raise _Stopped(number)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    try:
+        yield
+        return
+    except _Stopped as stopped:
+        message = "Stopped. Finished work is saved, and the same command goes on from there."
+        code = 128 + stopped.args[0]
+    except (InputError, RunError) as error:
+        message, code = f"Error: {error}", 2 if isinstance(error, InputError) else 1
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        message, code = f"Error: {error.filename or 'a file'}: {error.strerror or error}.", 1
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            message += " Finished work is saved: make room on the disk, and run the same command."
+    _console(stderr=True).print(message)
+    raise typer.Exit(code)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"stressrnn {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A laboratory for perturbing excitatory-inhibitory recurrent networks."""
+
+
+@app.command()
+def run(
+    study: Annotated[str, typer.Argument(help=f"A TOML file, or {', '.join(presets.names())}.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run folder. Default: runs/STUDY.")
+    ] = None,
+    networks: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Networks in every trained cohort.")
+    ] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=1, max=1024, metavar="N", help="Local workers. Default: one a core."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+    ] = None,
+    reuse: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="Take matching networks from another run folder."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the networks, with the time and disk needed.")
+    ] = False,
+) -> None:
+    """Train, measure and report. Run it again to go on where it stopped."""
+    with _plain_errors():
+        from stressrnn.study import reading, running
+        from stressrnn.study.plan import Plan
+
+        if scheduler and workers:
+            raise InputError("--workers is for this machine, and --scheduler for a cluster.")
+        console, plan = _console(), Plan(reading.read(study, networks))
+        folder = out or Path("runs") / plan.study.path.stem
+        options = running.Options(folder, workers, scheduler, tuple(reuse or ()))
+        if dry_run:
+            return running.dry_run(plan, options, console)
+        with running.run(plan, options, console) as (_, failures):
+            _report(folder, console)
+        if failures:
+            raise RunError(f"{failures:,} jobs failed. `stressrnn status` lists them with their logs.")
+
+
+@app.command()
+def init(
+    preset: Annotated[str, typer.Argument(help=f"One of {', '.join(presets.names())}.")],
+    file: Annotated[Path | None, typer.Argument(help="Default: PRESET.toml.")] = None,
+) -> None:
+    """Write a commented study file to edit."""
+    with _plain_errors():
+        source = presets.path(preset)
+        target = file or Path(source.name)
+        with target.open("xb") as written:
+            written.write(source.read_bytes())
+        _console().print(f"Wrote {target}.")
+
+
+@app.command()
+def status(folder: Folder) -> None:
+    """Show what is done, left and failed."""
+    with _plain_errors():
+        from stressrnn.study.folder import RunFolder
+        from stressrnn.study.status import lines
+
+        _console().print("\n".join(lines(RunFolder.open(folder))))
+
+
+@app.command()
+def report(folder: Folder) -> None:
+    """Rebuild the tables, figures and report from stored results, without simulating."""
+    with _plain_errors():
+        from stressrnn.study.folder import RunFolder
+
+        with RunFolder.open(folder).locked():
+            _report(folder, _console())
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(help="A PsychRNN .npz or spikeRNN .mat file.")],
+    out: Annotated[Path, typer.Option(metavar="NET.npz", help="The network file to write.")],
+    dt_ms: Annotated[float | None, typer.Option(help="Length of one step.")] = None,
+    tau_ms: Annotated[float | None, typer.Option(help="Time constant (PsychRNN).")] = None,
+    activation: Annotated[
+        str | None, typer.Option(help="relu, softplus, tanh or sigmoid.")
+    ] = None,
+    noise: Annotated[
+        float | None, typer.Option(help="PsychRNN's rec_noise, or spikeRNN's SD per step.")
+    ] = None,
+) -> None:
+    """Convert another tool's network. Settings that its file lacks must be given."""
+    with _plain_errors():
+        from stressrnn.interop.networks import import_network
+
+        if out.exists():
+            raise InputError(f"{out} exists already. Choose another name, or remove it.")
+        network = import_network(file, dt_ms=dt_ms, tau_ms=tau_ms, activation=activation, noise=noise)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        network.save(out)
+        _console().print(f"Wrote {out}: {network}.")
+
+
+def _report(folder: Path, console: Console) -> None:
+    from stressrnn.report.build import build
+
+    console.print("\n".join(build(folder)))

@@ -1,0 +1,1 @@
+from .own import PerNetwork as PerNetwork

@@ -1,0 +1,75 @@
+"""Accuracy against the delay, within and beyond the trained range (the paper's Figure 2b)."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from stressrnn.experiments import prose
+from stressrnn.experiments.data import Analysis, Data
+from stressrnn.experiments.design import Cohort, Condition, Setup
+from stressrnn.experiments.experiment import (
+    PERFORMANCE,
+    GroupExperiment,
+    Trials,
+    accuracy_finding,
+    compare_groups,
+    need,
+)
+from stressrnn.experiments.measurement import Evaluation, Request
+from stressrnn.settings import Many, NonNegative, Positive
+
+DELAYS_MS = tuple(map(float, (*range(400, 901, 100), *range(1000, 2001, 200))))
+REGIMES = ("trained", "long")
+
+
+def over_delays(
+    setup: Setup,
+    cohorts: Iterable[tuple[str, Cohort]],
+    conditions: list[Condition],
+    delays_ms: Iterable[float],
+    n_trials: int,
+) -> Iterator[Request]:
+    """Each row's `regime` says whether its delay is short, trained or long."""
+    trained, cohorts = need(setup, "delay_ms", "a test of delays"), list(cohorts)
+    for delay in sorted(delays_ms):
+        task = setup.task.updated({"delay_ms": delay})
+        outside = "short" if delay < np.min(trained) else "long" if delay > np.max(trained) else ""
+        labels = {"delay_ms": delay, "regime": outside or "trained"}
+        for group, cohort in cohorts:
+            for condition in conditions:
+                evaluation = Evaluation(condition=condition, n_trials=n_trials)
+                yield Request(group, cohort, task, evaluation, labels, PERFORMANCE)
+
+
+class Delay(GroupExperiment):
+    kind = "delay"
+    heading = "Accuracy against delay"
+
+    deltas: Many[NonNegative] = (0.25,)
+    """Magnitudes to test."""
+    delays_ms: Many[Positive] = DELAYS_MS
+    """Delays to test."""
+    n_trials: Trials = 2000
+    """Test trials for each network, delay and condition."""
+
+    def requests(self, setup: Setup) -> Iterator[Request]:
+        conditions = self.conditions(self.deltas)
+        return over_delays(setup, self.cohorts(setup), conditions, self.delays_ms, self.n_trials)
+
+    def analyse(self, data: Data) -> Analysis:
+        found = Analysis()
+        for regime in data.levels("regime"):
+            for condition in self.conditions(self.deltas):
+                labels = {"regime": regime, **condition.labels()}
+                when = f"on {regime} delays, {prose.under(**condition.labels())}"
+                accuracy_finding(found, data, when, **labels)
+                for metric in filter(data.has, ("angular_error", "drift")):
+                    compare_groups(found, data, metric, when, **labels)
+        return found
+
+    def method(self) -> str:
+        return (
+            f"Each network ran {self.n_trials:,} trials at delays of "
+            f"{prose.listing(self.delays_ms)} ms, {self.said(self.deltas)}. Its accuracy was "
+            "averaged over the delays within the trained range, and over the longer ones."
+        )

@@ -1,0 +1,202 @@
+"""What experiments ask for: cohorts of networks, and conditions to put them under."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import AfterValidator, model_validator
+
+from stressrnn import NUMERICS, seeds, stress
+from stressrnn.circuit import Circuit
+from stressrnn.errors import InputError, choose
+from stressrnn.recipe import Recipe
+from stressrnn.settings import NonNegative, Settings
+from stressrnn.stress import DISPERSION, Dispersion, Stress
+from stressrnn.tasks.catalog import TaskSpec
+
+Operator = Annotated[str, AfterValidator(stress.spelling)]
+NONE = "none"
+OperatorOrNone = Annotated[
+    str, AfterValidator(lambda name: NONE if name.lower() == NONE else stress.spelling(name))
+]
+BUILT_IN_GROUPS = ("naive", "resilient", "untrained")
+
+
+@contextmanager
+def place(where: str) -> Iterator[None]:
+    """Say where in the study a bad input lies."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+class Condition(Settings):
+    """A named operator at a magnitude. With no arguments, the baseline."""
+
+    stress: OperatorOrNone = NONE
+    delta: NonNegative = 0.0
+    dispersion: Dispersion = DISPERSION
+
+    @model_validator(mode="after")
+    def _check_magnitude(self) -> Self:
+        self.operator()
+        return self
+
+    def operator(self, from_zero: bool = False) -> Stress | None:
+        """With `from_zero`, each trial draws its magnitude from 0 to `delta`, as in training."""
+        if self.stress == NONE:
+            return None
+        return stress.named(self.stress, (0 if from_zero else self.delta, self.delta), self.dispersion)
+
+    def labels(self) -> dict[str, Any]:
+        return {"stress": self.stress, "delta": self.delta}
+
+
+BASELINE = Condition()
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class NetworkFile:
+    """What planning needs of one network in a user's folder."""
+
+    path: Path
+    sha256: str
+    sign: np.ndarray
+    cell_type: np.ndarray
+    n_inputs: int
+    n_outputs: int
+    dt_ms: float
+    activation: str
+    biases: bool
+
+    def cells(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.sign, self.cell_type
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Cohort:
+    """Networks that were made the same way, or that a user's folder holds."""
+
+    task: TaskSpec
+    circuit: Circuit
+    recipe: Recipe
+    trained_under: Condition
+    seed: int
+    files: tuple[NetworkFile, ...] = ()
+    size: int | None = None
+    """At least this many networks, where the study file gives the cohort a number of its own."""
+
+    @cached_property
+    def identity(self) -> str:
+        if self.files:
+            return seeds.digest([file.sha256 for file in self.files], self.task.identity())[:10]
+        return seeds.digest(self._made_by, self.task.identity(), NUMERICS)[:10]
+
+    @cached_property
+    def label(self) -> str:
+        if self.files:
+            return "imported"
+        under = self.trained_under
+        kind = "naive" if under == BASELINE else f"{under.stress[:40]}_{under.delta:g}"
+        kind = re.sub(r"[^a-z0-9_.]", "-", kind if self.recipe.steps else "untrained")
+        return f"{kind}_n{self.circuit.n_units}"
+
+    def name(self, index: int) -> str:
+        """The name of a network's file. It changes whenever the network would."""
+        if self.files:
+            file = self.files[index]
+            return f"{re.sub(r'[^a-z0-9_]+', '-', file.path.stem.lower())[:40]}-{file.sha256[:16]}"
+        return f"{self.label}-{self.identity}-{index:03}"
+
+    def network_seed(self, index: int) -> int:
+        """Independent between cohorts, and unmoved by the number of networks or by edited code."""
+        made_by = self.files[index].sha256 if self.files else (self._made_by, index)
+        return seeds.derive(self.seed, "network", made_by)
+
+    def labels(self, index: int) -> dict[str, Any]:
+        if self.files:
+            n_units = len(self.files[index].sign)
+            return {"trained_under": "unknown", "train_delta": None, "n_units": n_units}
+        under, n_units = self.trained_under, self.circuit.n_units
+        return {"trained_under": under.stress, "train_delta": under.delta, "n_units": n_units}
+
+    @cached_property
+    def _made_by(self) -> tuple[object, ...]:
+        settings = (x.changed() for x in (self.circuit, self.recipe, self.trained_under))
+        return self.seed, self.task.kind, self.task.changed, *settings
+
+
+class Overrides(Settings):
+    """Settings that replace the study's own, for one experiment or cohort."""
+
+    task: dict[str, Any] = {}
+    """Changes to the study's `[task]`. With a `kind`, another task."""
+    network: dict[str, Any] = {}
+    """Changes to the study's `[network]`."""
+    training: dict[str, Any] = {}
+    """Changes to the study's `[training]`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Declared:
+    """A cohort that the study file names, for experiments to use as a group."""
+
+    overrides: Overrides
+    trained_under: Condition = BASELINE
+    files: tuple[NetworkFile, ...] = ()
+    size: int | None = None
+
+    def cohort(self, setup: "Setup") -> Cohort:
+        made = setup.changed_by(self.overrides).cohort(self.trained_under)
+        return dataclasses.replace(made, files=self.files, size=self.size)
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    """The task, circuit and recipe that an experiment starts from."""
+
+    task: TaskSpec = dataclasses.field(default_factory=TaskSpec)
+    circuit: Circuit = dataclasses.field(default_factory=Circuit)
+    recipe: Recipe = dataclasses.field(default_factory=Recipe)
+    seed: int = 0
+    declared: Mapping[str, Declared] = dataclasses.field(default_factory=dict)
+    folder: Path = Path()
+    """Where the study file's relative paths start."""
+
+    def changed_by(self, changes: Overrides) -> Self:
+        with place("task"):
+            task = self.task.updated(changes.task, self.folder) if changes.task else self.task
+        with place("network"):
+            circuit = self.circuit.replace(**changes.network)
+        with place("training"):
+            recipe = self.recipe.replace(**changes.training)
+        return dataclasses.replace(self, task=task, circuit=circuit, recipe=recipe)
+
+    def cohort(self, trained_under: Condition = BASELINE) -> Cohort:
+        return Cohort(self.task, self.circuit, self.recipe, trained_under, self.seed)
+
+    def groups(self, names: tuple[str, ...] | None, inoculation: Condition) -> dict[str, Cohort]:
+        """Cohorts by name. With no names, the study's folders of networks, or else the usual two."""
+        folders = [name for name, declared in self.declared.items() if declared.files]
+        found = {}
+        for typed in names or folders or ("naive", "resilient"):
+            name = choose(typed, [*BUILT_IN_GROUPS, *self.declared], "group")
+            if name in found:
+                raise InputError(f"groups lists {name!r} twice.")
+            if name in self.declared:
+                found[name] = self.declared[name].cohort(self)
+            elif name == "untrained":
+                found[name] = dataclasses.replace(self.cohort(), recipe=Recipe(steps=0))
+            else:
+                found[name] = self.cohort(inoculation if name == "resilient" else BASELINE)
+        return found
+
+    @property
+    def is_the_papers(self) -> bool:
+        return self.task == TaskSpec() and not (self.circuit.changed() or self.recipe.changed())

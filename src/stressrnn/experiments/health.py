@@ -1,0 +1,32 @@
+"""How each network's training went. Every study measures this of every network."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from stressrnn.experiments.measurement import Evaluation, Result, Subject
+from stressrnn.tasks.task import Task
+
+NAME = "training"
+
+
+class Health(Evaluation):
+    """Unstressed accuracy on the task of training, with the record that training left."""
+
+    n_trials: int = 1000
+
+    def take_all(self, subjects: Sequence[Subject], task: Task) -> list[Result]:
+        results = super().take_all(subjects, task)
+        for subject, found in zip(subjects, results, strict=True):
+            record = (subject.network.meta.get("training") or [{}])[-1]
+            values = found["readings"][0]["values"]
+            values |= {"skipped_steps": record.get("skipped_steps", 0), "chance": task.chance}
+            for curve, column in (("loss", "loss"), ("validation", "accuracy")):
+                table = pd.DataFrame(record.get(curve, []), columns=["step", column])
+                found["tables"][curve] = table.to_dict("list")
+        return results
+
+
+def learned(accuracy: pd.Series, chance: pd.Series) -> pd.Series:
+    """Whether a network is at least halfway from chance to perfect."""
+    return accuracy >= (1 + chance) / 2

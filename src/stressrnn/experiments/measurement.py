@@ -1,0 +1,115 @@
+"""A measurement: what a worker does to one network, and the small result that comes back."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+import pandas as pd
+
+from stressrnn import NUMERICS, analysis, seeds
+from stressrnn.experiments.design import BASELINE, Cohort, Condition
+from stressrnn.network import Network
+from stressrnn.settings import Settings
+from stressrnn.stress import Stress
+from stressrnn.tasks.catalog import TaskSpec
+from stressrnn.tasks.task import Task
+
+
+class Reading(TypedDict):
+    """Metrics under one condition. These become rows of metrics.csv."""
+
+    labels: dict[str, Any]
+    values: dict[str, float]
+    missing: dict[str, str]
+
+
+class Result(TypedDict):
+    readings: list[Reading]
+    tables: dict[str, dict[str, list[Any]]]
+
+
+def reading(values: pd.Series, **labels: Any) -> Reading:
+    return {"labels": labels, "values": values.to_dict(), "missing": values.attrs.get("missing", {})}
+
+
+def result(*readings: Reading, **tables: pd.DataFrame) -> Result:
+    columns = {name: table.to_dict("list") for name, table in tables.items()}
+    return {"readings": list(readings), "tables": columns}
+
+
+@dataclasses.dataclass(frozen=True)
+class Subject:
+    """A network to measure. `seed` is its own, and `shared_seed` is the same for the study."""
+
+    network: Network
+    seed: int
+    shared_seed: int
+    engine: str
+
+
+class Measurement(Settings):
+    """Its result is stored under its settings, so experiments that ask for the same share it."""
+
+    def take(self, subject: Subject, task: Task) -> Result:
+        raise NotImplementedError
+
+    def take_all(self, subjects: Sequence[Subject], task: Task) -> list[Result]:
+        return [self.take(subject, task) for subject in subjects]
+
+    def stresses(self) -> list[Stress | None]:
+        """For planning, which checks that each fits the networks and the task."""
+        return []
+
+    def work(self) -> float:
+        """Roughly how many test trials take as long, for estimates of time."""
+        return 100
+
+    def key(self, task: TaskSpec, seed: int) -> str:
+        parts = type(self).__name__, self.model_dump(mode="json"), task.identity(), seed, NUMERICS
+        return seeds.digest(*parts)[:20]
+
+
+class UnderCondition(Measurement):
+    condition: Condition = BASELINE
+
+    def stresses(self) -> list[Stress | None]:
+        return [self.condition.operator()]
+
+
+class Evaluation(UnderCondition):
+    """`evaluate`. Every condition of a network has the same trials and state noise."""
+
+    n_trials: int
+    realisations: int = 1
+    shared_trials: bool = False
+
+    def take_all(self, subjects: Sequence[Subject], task: Task) -> list[Result]:
+        evaluated = analysis.evaluate_cohort(
+            [subject.network for subject in subjects],
+            task,
+            seeds=[s.shared_seed if self.shared_trials else s.seed for s in subjects],
+            stress=self.stresses()[0],
+            n_trials=self.n_trials,
+            realisations=self.realisations,
+            engine=subjects[0].engine,
+        )
+        return [result(reading(values, **self.condition.labels())) for values in evaluated]
+
+    def work(self) -> float:
+        return self.n_trials * self.realisations
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """A measurement of every network of a cohort, on a task."""
+
+    group: str
+    cohort: Cohort
+    task: TaskSpec
+    measurement: Measurement
+    labels: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """Further columns for its rows."""
+    metrics: str = ".*"
+    """A regular expression for the metrics that the experiment reports."""
+    first_only: bool = False
+    """For an example in a figure: the cohort's first network alone."""

@@ -1,0 +1,65 @@
+"""Numbers as they appear in sentences. One that is missing is said to be so."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from stressrnn.analysis.statistics import Outcome
+from stressrnn.analysis.values import median
+
+UNDEFINED = "undefined"
+
+
+def number(value: float, style: str = ".3g") -> str:
+    if np.isnan(value):
+        return UNDEFINED
+    if np.isinf(value):
+        return "infinite"
+    return format(value, "+.2g" if "+" in style and abs(value) >= 1e5 else style)
+
+
+def percent(value: float) -> str:
+    text = number(value, "+.0f" if abs(value) >= 10 else "+.1f")
+    return f"{text}%" if np.isfinite(value) else text
+
+
+def mean(values: pd.Series, style: str = ".3f") -> str:
+    return number(values.mean(), style)
+
+
+def median_change(changes: pd.Series) -> str:
+    return percent(median(changes))
+
+
+def count(values: pd.Series) -> str:
+    missing = int(values.isna().sum())
+    return f"n = {len(values) - missing}" + (f", and {missing} undefined" if missing else "")
+
+
+def evidence(outcome: Outcome) -> str:
+    """A test's p, or why there is none."""
+    if np.isnan(outcome.p):
+        return f"no test: {outcome.note}"
+    return f"{outcome.test} p " + (f"= {outcome.p:.2g}" if outcome.p else "< 1e-300")
+
+
+def interval(outcome: Outcome, style: str = "+.3f") -> str:
+    """An estimate with its 95% interval and p."""
+    ends = f"{number(outcome.low, style)} to {number(outcome.high, style)}"
+    known = "" if np.isnan(outcome.low) else f"95% interval {ends}; "
+    return f"{number(outcome.estimate, style)} ({known}{evidence(outcome)})"
+
+
+def listing(items: Iterable[object], last: str = "and") -> str:
+    *most, final = [f"{x:g}" if isinstance(x, float) else str(x) for x in items] or ["none"]
+    return f"{', '.join(most)} {last} {final}" if most else final
+
+
+def under(stress: str, delta: float) -> str:
+    return "unstressed" if stress == "none" else f"under {stress} at {delta:g}"
+
+
+def sentence(text: str) -> str:
+    """For text that starts with our own words, not with a name."""
+    return f"{text[0].upper()}{text[1:]}."

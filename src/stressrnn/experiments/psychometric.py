@@ -1,0 +1,59 @@
+"""Accuracy against the strength of the evidence (the paper's Figure 2a)."""
+
+from collections.abc import Iterator
+
+from stressrnn.experiments import prose
+from stressrnn.experiments.data import Analysis, Data
+from stressrnn.experiments.design import Setup
+from stressrnn.experiments.experiment import (
+    PERFORMANCE,
+    GroupExperiment,
+    Trials,
+    accuracy_finding,
+    compare_groups,
+    need,
+)
+from stressrnn.experiments.measurement import Evaluation, Request
+from stressrnn.settings import Many, NonNegative, Positive
+
+_UNTRAINED_LEVELS = (0.008, 0.016, 0.75)
+
+
+class Psychometric(GroupExperiment):
+    kind = "psychometric"
+    heading = "Accuracy against evidence"
+
+    deltas: Many[NonNegative] = (0.25,)
+    """Magnitudes to test."""
+    evidence: Many[Positive] | None = None
+    """Levels to test. By default those of training, and 0.008, 0.016 and 0.75."""
+    n_trials: Trials = 2000
+    """Test trials for each network, level and condition."""
+
+    def requests(self, setup: Setup) -> Iterator[Request]:
+        trained = [x for x in need(setup, "evidence", "a psychometric curve") if x]
+        for level in sorted(self.evidence or {*trained, *_UNTRAINED_LEVELS}):
+            task = setup.task.updated({"evidence": level})
+            within = trained and min(trained) <= level <= max(trained)
+            labels = {"evidence": level, "regime": "trained" if within else "untrained"}
+            for group, cohort in self.cohorts(setup):
+                for condition in self.conditions(self.deltas):
+                    evaluation = Evaluation(condition=condition, n_trials=self.n_trials)
+                    yield Request(group, cohort, task, evaluation, labels, PERFORMANCE)
+
+    def analyse(self, data: Data) -> Analysis:
+        found = Analysis()
+        for condition in self.conditions(self.deltas):
+            labels = condition.labels()
+            when = prose.under(**labels)
+            accuracy_finding(found, data, f"over all levels of evidence, {when}", **labels)
+            for level in data.levels("evidence"):
+                at = f"evidence {level:g}, {when}"
+                compare_groups(found, data, "accuracy", at, evidence=level, **labels)
+        return found
+
+    def method(self) -> str:
+        return (
+            f"Each network ran {self.n_trials:,} trials at each level of evidence, "
+            f"{self.said(self.deltas)}."
+        )

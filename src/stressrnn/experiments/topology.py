@@ -1,0 +1,57 @@
+"""Density and reciprocity of the trained weights (the paper's Figure 6)."""
+
+from collections.abc import Iterator
+
+from stressrnn import analysis
+from stressrnn.analysis import statistics
+from stressrnn.experiments import prose
+from stressrnn.experiments.data import Analysis, Data
+from stressrnn.experiments.design import Setup
+from stressrnn.experiments.experiment import GroupExperiment
+from stressrnn.experiments.measurement import (
+    Measurement,
+    Request,
+    Result,
+    Subject,
+    reading,
+    result,
+)
+from stressrnn.tasks.task import Task
+
+
+class Graph(Measurement):
+    def take(self, subject: Subject, task: Task) -> Result:
+        return result(reading(analysis.topology(subject.network)))
+
+
+class Topology(GroupExperiment):
+    kind = "topology"
+    heading = "Density and reciprocity"
+
+    def requests(self, setup: Setup) -> Iterator[Request]:
+        for group, cohort in self.cohorts(setup):
+            yield Request(group, cohort, setup.task, Graph())
+
+    def analyse(self, data: Data) -> Analysis:
+        found = Analysis()
+        for metric in ("density", "reciprocity"):
+            found.findings.append(f"Mean {metric} is {compare_weights(found, data, metric)}.")
+        return found
+
+    def method(self) -> str:
+        return (
+            "Density is the share of ordered pairs of different units with a non-zero weight. "
+            "Reciprocity is the sum of min(|w_ij|, |w_ji|) over the sum of |w_ij|."
+        )
+
+
+def compare_weights(found: Analysis, data: Data, metric: str) -> str:
+    """Mann-Whitney tests of the first group against the others, and the groups' means in words."""
+    first, levels = data.groups[0], []
+    for group in data.groups:
+        values, tested = data.values(metric, group=group), ""
+        if group != first:
+            outcome = statistics.mann_whitney(data.values(metric, group=first), values)
+            tested = f"; {prose.evidence(found.test(f'{first} - {group}', metric, outcome))}"
+        levels.append(f"{prose.mean(values)} in {group} networks ({prose.count(values)}{tested})")
+    return prose.listing(levels)

@@ -1,0 +1,15 @@
+"""Study files that come with the package."""
+
+from pathlib import Path
+
+from stressrnn.errors import choose
+
+FOLDER = Path(__file__).parent
+
+
+def names() -> list[str]:
+    return sorted(file.stem for file in FOLDER.glob("*.toml"))
+
+
+def path(name: str) -> Path:
+    return FOLDER / f"{choose(name, names(), 'preset')}.toml"

@@ -1,0 +1,116 @@
+"""Running a study into its folder, and the dry run that only says what that would take."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import tomli_w
+from rich.console import Console
+
+from stressrnn.engine import library
+from stressrnn.errors import InputError
+from stressrnn.study import backlog, estimate, pool, schedule
+from stressrnn.study.folder import RunFolder
+from stressrnn.study.plan import Plan
+from stressrnn.study.progress import Progress
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """Where and how a study runs. None of it changes a result."""
+
+    out: Path
+    workers: int | None = None
+    scheduler: str | None = None
+    reuse: tuple[Path, ...] = ()
+
+
+@contextlib.contextmanager
+def run(plan: Plan, options: Options, console: Console) -> Iterator[tuple[RunFolder, int]]:
+    """Compute what is missing, then yield the folder, still locked, and how many jobs failed."""
+    others = _other_folders(plan, options)
+    engine = _engine(plan, console)
+    folder = RunFolder.create(options.out)
+    with folder.locked():
+        if earlier := folder.adopt(plan.manifest(), tomli_w.dumps(plan.study.resolved())):
+            console.print(f"The study has changed. Its earlier report and tables are in {earlier}.")
+        for source in plan.sources:
+            folder.write(f"code/{source.digest}-{source.filename}", source.text.encode())
+        for log in folder.failures():
+            log.unlink()
+        at_hand = backlog.survey(plan, folder, others, console.print, copy=True)
+        failed = []
+        if backlog.tickets(plan, at_hand):
+            with contextlib.closing(_executor(plan, options, folder)) as executor:
+                tickets = backlog.tickets(plan, at_hand, executor.together)
+                where = "the JAX engine" if executor.together > 1 else engine
+                console.print(f"{_left(plan, at_hand)} Running on {executor.description}, {where}.")
+                costs = [ticket.cost for ticket in backlog.with_followers(tickets)]
+                with Progress(costs, console) as progress:
+                    chosen = plan.study.settings.engine
+                    failed = schedule.work_through(tickets, executor, folder, chosen, progress)
+        else:
+            console.print(f"All {plan.n_networks:,} networks are trained and measured already.")
+        yield folder, len(failed)
+
+
+def dry_run(plan: Plan, options: Options, console: Console) -> None:
+    RunFolder.check_usable(options.out)
+    others, engine = _other_folders(plan, options), _engine(plan, console)
+    at_hand = backlog.survey(plan, RunFolder(options.out), others, console.print, copy=False)
+    console.print(f"{'networks':>9} {'to train':>9}  cohort")
+    for planned in plan.cohorts.values():
+        cohort = planned.cohort
+        missing = sum(at_hand[cohort.name(k)] is None for k in range(planned.size))
+        console.print(f"{planned.size:9,} {missing:9,}  {cohort.label}-{cohort.identity}")
+    console.print(f"{plan.n_networks:,} distinct networks in {len(plan.cohorts)} cohorts.")
+    console.print(_left(plan, at_hand))
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    cost = sum(ticket.cost for ticket in backlog.with_followers(backlog.tickets(plan, at_hand)))
+    seconds = cost and cost * estimate.seconds_per_cost(plan.study.settings.engine)
+    workers = options.workers or pool.usual_workers()
+    console.print(
+        f"Estimated time: {estimate.duration(seconds / workers)} on {workers} of this machine's "
+        f"cores, with {engine}. Estimated disk: {estimate.disk_bytes(plan) / 1e6:,.0f} MB in "
+        f"{options.out}."
+    )
+
+
+def _left(plan: Plan, at_hand: dict[str, backlog.Keys]) -> str:
+    tickets = backlog.with_followers(backlog.tickets(plan, at_hand))
+    trainings = sum(not ticket.items for ticket in tickets)
+    measured = {name for ticket in tickets for name in ticket.names}
+    return f"Left to do: train {trainings:,} and measure {len(measured):,} networks."
+
+
+def _other_folders(plan: Plan, options: Options) -> list[RunFolder]:
+    paths = [*map(plan.study.locate, plan.study.settings.reuse), *options.reuse]
+    return [RunFolder.open(path) for path in paths]
+
+
+def _engine(plan: Plan, console: Console) -> str:
+    asked = plan.study.settings.engine
+    if library.load() is None and asked == "native":
+        raise InputError(library.MISSING)
+    if library.load() is None and asked == "auto":
+        console.print(library.MISSING)
+    if library.load() is None or asked == "jax":
+        return "the JAX engine"
+    some = any(planned.uncovered for planned in plan.cohorts.values())
+    rest = ", and the JAX engine for what it does not cover" * some
+    return f"the compiled engine ({library.instruction_set()}){rest}"
+
+
+def _executor(plan: Plan, options: Options, folder: RunFolder) -> pool.Executor:
+    settings = plan.study.settings
+    if options.scheduler or (settings.cluster and options.workers is None):
+        from stressrnn.study import cluster
+
+        if options.scheduler:
+            return cluster.connect(options.scheduler)
+        assert settings.cluster
+        return cluster.start_slurm(settings.cluster)
+    gpus = [] if settings.engine == "native" else pool.visible_gpus()
+    return pool.LocalPool(options.workers, gpus, folder.path / "logs")

@@ -1,0 +1,45 @@
+"""What a run folder has done, has left, and has failed at."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from stressrnn.study.folder import RunFolder
+
+
+def needs(plan: dict[str, Any], requests: Iterable[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
+    """An experiment's requests, by the network that each applies to."""
+    found: dict[str, list[dict[str, Any]]] = {}
+    for request in requests:
+        networks = plan["cohorts"][request["cohort"]]["networks"]
+        for network in networks[:1] if request["first_only"] else networks:
+            found.setdefault(network["network"], []).append(request)
+    return found
+
+
+def lines(folder: RunFolder) -> Iterator[str]:
+    plan = folder.plan()
+    steps = {"training": plan["health"]} | {e["name"]: e["requests"] for e in plan["experiments"]}
+    needed = {name: needs(plan, requests) for name, requests in steps.items()}
+    done: Counter[str] = Counter()
+    damaged = []
+    for network in needed["training"]:
+        stored = folder.stored(network)
+        damaged += stored.damaged
+        for name, by_network in needed.items():
+            requests = by_network.get(network)
+            done[name] += bool(requests and all(r["key"] in stored.results for r in requests))
+
+    yield plan["study"]["title"]
+    yield f"{'done':>8} {'left':>8}  networks"
+    for name, by_network in needed.items():
+        yield f"{done[name]:8,} {len(by_network) - done[name]:8,}  {name}"
+    for path in damaged:
+        yield f"Damaged: {path}"
+    failures = folder.failures()
+    for log in failures:
+        yield f"{log.read_text(errors='replace').partition(chr(10))[0]} (log: {log})"
+    if all(done[name] == len(by_network) for name, by_network in needed.items()):
+        yield "Finished."
+    else:
+        yield f"Unfinished, with {len(failures):,} failed jobs. The same run command goes on."

@@ -1,0 +1,5 @@
+from stressrnn.tasks.task import Task
+
+
+class NeuroGym(Task):
+    pass
