@@ -143,7 +143,7 @@ def mann_whitney(a: ArrayLike, b: ArrayLike) -> Outcome:
         n_resamples=1999,
         batch=250,
         method="percentile",
-        rng=np.random.default_rng(0),
+        random_state=np.random.default_rng(0),
     ).confidence_interval
     return base.but(low=low, high=high)
 

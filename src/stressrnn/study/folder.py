@@ -104,9 +104,8 @@ class RunFolder:
 
     def adopt(self, plan: dict[str, Any], resolved: str) -> Path | None:
         """Make this the folder's study. Returns where another study's outputs went, if any."""
-        content, moved_to = json.dumps(plan, sort_keys=True).encode(), None
-        current = self.path / PLAN
-        if current.exists() and current.read_bytes() != content:
+        content, moved_to = json.dumps(plan).encode(), None
+        if (self.path / PLAN).exists() and not self._has_plan(json.loads(content)):
             earlier = self.path / "earlier"
             taken = [int(p.name) for p in earlier.glob("*") if p.name.isdecimal()]
             moved_to = earlier / f"{max(taken, default=0) + 1:03}"
@@ -159,6 +158,11 @@ class RunFolder:
             results, versions = record["results"] | results, [*record["versions"], *versions]
         record = {"sha256": sha256, "results": results, "versions": sorted(set(versions))}
         self.write(f"results/{name}.json.gz", gzip.compress(json.dumps(record).encode(), 6, mtime=0))
+
+    def _has_plan(self, plan: dict[str, Any]) -> bool:
+        with contextlib.suppress(InputError):
+            return self.plan() == plan
+        return False
 
     def _record(self, name: str, damaged: list[Path]) -> dict[str, Any]:
         try:

@@ -1,0 +1,210 @@
+"""The paper's findings as 18 statements, each with the tests that decide it.
+
+The operator is w_i_to_e_up at 0.5 unless a statement names another. The margins are ours.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from stressrnn.analysis.statistics import (
+    brown_forsythe,
+    mann_whitney,
+    regression,
+    t_test,
+    welch,
+    wilcoxon,
+)
+from stressrnn.experiments import energy, tradeoff
+from stressrnn.experiments.data import Data
+from stressrnn.experiments.paper.verdicts import Part, positive, verdict, within
+from stressrnn.stress import TARGETED
+
+MAIN = "w_i_to_e_up"
+GROUPS = ("naive", "resilient")
+UP, DOWN = 1, -1
+_SUPPRESSED = ("r_e", "h_e_to_e", "h_i_to_e", "ei_ratio", "accuracy")
+_ROBUSTNESS: dict[str, Any] = {"regime": "trained", "delta": 0.25}
+_LONG_DELAYS: dict[str, Any] = {"regime": "long", "delta": 0}
+
+Parts = Iterator[Part]
+Experiments = Mapping[str, Data]
+
+
+@dataclasses.dataclass(frozen=True)
+class Statement:
+    text: str
+    kind: str
+    """The experiment that it needs."""
+    parts: Callable[[Data, Experiments], Parts]
+
+
+STATEMENTS: list[Statement] = []
+
+
+def _statement(kind: str, text: str) -> Callable[[Callable[[Data, Experiments], Parts]], None]:
+    return lambda parts: STATEMENTS.append(Statement(text, kind, parts))
+
+
+def judge(experiments: Experiments) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each statement and a row for each part, from data by the experiment's kind."""
+    verdicts, details = [], []
+    for number, statement in enumerate(STATEMENTS, 1):
+        row = {"number": number, "statement": statement.text}
+        data = experiments.get(statement.kind)
+        if data is None or data.metrics.empty:
+            verdicts.append(row | {"verdict": "not run", "because_of": f"needs {statement.kind}"})
+            continue
+        parts = list(statement.parts(data, experiments))
+        verdicts.append(row | verdict(parts))
+        details += [
+            {"number": number, "part": part.said, "p_for": part.p_for, "p_against": part.p_against}
+            | dataclasses.asdict(part.outcome)
+            for part in parts
+        ]
+    columns = ["number", "statement", "verdict", "p", "n_least", "n_most"]
+    columns += ["parts", "parts_supported", "because_of"]
+    return pd.DataFrame(verdicts, columns=columns), pd.DataFrame(details)
+
+
+def _both(data: Data, metric: str, **labels: Any) -> tuple[pd.Series, pd.Series]:
+    naive, resilient = (data.values(metric, group=group, **labels) for group in GROUPS)
+    return naive, resilient
+
+
+def _moves(data: Data, group: str, stress: str, metric: str, way: int, delta: float = 0.5) -> Part:
+    change = data.change(metric, group=group, stress=stress, delta=delta)
+    said = f"{group} {metric} {'rises' if way > 0 else 'falls'} under {stress} at {delta:g}"
+    return positive(said, wilcoxon(change), way)
+
+
+@_statement("delay", "Without stress, both groups do equally well (to 0.02) on trained delays")
+def _(data: Data, _: Experiments) -> Parts:
+    yield within("gap under 0.02", 0.02, *_both(data, "accuracy", regime="trained", delta=0))
+
+
+@_statement("delay", "Stress of 0.25 costs naive networks over 0.2 in accuracy, and resilient ones less")
+def _(data: Data, _: Experiments) -> Parts:
+    naive, resilient = _both(data, "accuracy", **_ROBUSTNESS)
+    yield positive("resilient above naive", welch(resilient, naive))
+    lost = data.baseline("accuracy", group="naive", regime="trained") - naive
+    yield positive("naive loss above 0.2", t_test(lost, 0.2))
+
+
+@_statement("stress_response", "Resilient networks keep their accuracy (to 2%), and more of their confidence")
+def _(data: Data, _: Experiments) -> Parts:
+    yield within("change under 2%", 2, data.change("accuracy", group="resilient", delta=0.5))
+    naive, resilient = (data.change("confidence", group=group, delta=0.5) for group in GROUPS)
+    yield positive("smaller loss of confidence", mann_whitney(resilient, naive))
+
+
+@_statement("mechanisms", "In naive networks, each targeted operator lowers r_e, both drives onto E, their ratio and accuracy")
+def _(data: Data, _: Experiments) -> Parts:
+    yield from (_moves(data, "naive", name, m, DOWN) for name in TARGETED for m in _SUPPRESSED)
+
+
+@_statement("mechanisms", "In naive networks, r_i_up moves those measures less than the other three do")
+def _(data: Data, _: Experiments) -> Parts:
+    for metric in _SUPPRESSED:
+        size = {s: data.change(metric, group="naive", stress=s, delta=0.5).abs() for s in TARGETED}
+        mildest = size.pop("r_i_up")
+        for name, other in size.items():
+            yield positive(f"{metric} moves more under {name}", wilcoxon(other - mildest))
+
+
+@_statement("mechanisms", "In resilient networks, inhibition onto E grows as r_e, excitation and the ratio fall")
+def _(data: Data, _: Experiments) -> Parts:
+    yield _moves(data, "resilient", MAIN, "h_i_to_e", UP)
+    yield from (_moves(data, "resilient", MAIN, m, DOWN) for m in ("r_e", "h_e_to_e", "ei_ratio"))
+
+
+@_statement("mechanisms", "In networks resilient to the other targeted operators, inhibition onto E falls")
+def _(data: Data, _: Experiments) -> Parts:
+    yield from (_moves(data, "resilient", s, "h_i_to_e", DOWN) for s in TARGETED if s != MAIN)
+
+
+@_statement("mechanisms", "Scaling all weights or all gains up adds excitation onto E, in either group")
+def _(data: Data, _: Experiments) -> Parts:
+    yield from (_moves(data, g, name, "h_e_to_e", UP) for g in GROUPS for name in ("w_up", "r_up"))
+
+
+@_statement("mechanisms", "Scaling them all down raises the E/I ratio, except in naive networks at 0.5, where it falls")
+def _(data: Data, _: Experiments) -> Parts:
+    for name in ("w_down", "r_down"):
+        for group, delta, way in (
+            *(("naive", 0.5, DOWN), ("naive", 1, UP)),
+            *(("resilient", 0.5, UP), ("resilient", 1, UP)),
+        ):
+            yield _moves(data, group, name, "ei_ratio", way, delta)
+
+
+@_statement("delay", "Without stress, naive networks do better on long delays")
+def _(data: Data, experiments: Experiments) -> Parts:
+    naive, resilient = _both(data, "accuracy", **_LONG_DELAYS)
+    yield positive("naive above resilient", welch(naive, resilient))
+    if "tradeoff" in experiments:
+        samples = tradeoff.Tradeoff().samples(experiments["tradeoff"], "train_delta", **_LONG_DELAYS)
+        yield positive("so over all training magnitudes", tradeoff.pooled_tests(samples)["main_effect"])
+    else:
+        is_naive = [1] * len(naive) + [0] * len(resilient)
+        yield positive("so by HC3", regression([*naive, *resilient], naive=is_naive))
+
+
+@_statement("delay", "Under stress of 0.25, both groups do equally well (to 0.05) on long delays")
+def _(data: Data, _: Experiments) -> Parts:
+    yield within("gap under 0.05", 0.05, *_both(data, "accuracy", regime="long", delta=0.25))
+
+
+@_statement("tradeoff", "Every training magnitude and size shows both gaps: robustness (2) and long delays (10)")
+def _(data: Data, _: Experiments) -> Parts:
+    for sweep in tradeoff.SWEEPS:
+        for gap, labels, way in (("robustness", _ROBUSTNESS, DOWN), ("long-delay", _LONG_DELAYS, UP)):
+            for level, pair in tradeoff.Tradeoff().samples(data, sweep, **labels).items():
+                if (sweep, level) != ("n_units", data.n_units):  # the other sweep has that pair
+                    yield positive(f"{gap} gap at {sweep} {level:g}", welch(*pair), way)
+
+
+@_statement("tradeoff", "In larger networks the long-delay gap is wider, and the robustness gap narrower")
+def _(data: Data, _: Experiments) -> Parts:
+    for said, labels in (("long-delay gap widens", _LONG_DELAYS), ("robustness gap narrows", _ROBUSTNESS)):
+        samples = tradeoff.Tradeoff().samples(data, "n_units", **labels)
+        yield positive(said, tradeoff.pooled_tests(samples)["interaction"])
+
+
+def _geometry(data: Data, metric: str, way: int) -> Parts:
+    resilient = data.values(metric, group="resilient", delta=0.5)
+    for delta in (0.5, 0.25):
+        naive = data.values(metric, group="naive", delta=delta)
+        yield positive(f"against naive at {delta:g}", mann_whitney(resilient, naive), way)
+
+
+@_statement("geometry", "Resilient activity is displaced less, even than naive activity at half the stress")
+def _(data: Data, _: Experiments) -> Parts:
+    return _geometry(data, "displacement", DOWN)
+
+
+@_statement("geometry", "Resilient activity keeps more to its subspace, even than naive activity at half the stress")
+def _(data: Data, _: Experiments) -> Parts:
+    return _geometry(data, "rho", UP)
+
+
+@_statement("energy", "Resilient networks use less energy, and stress moves it less and more uniformly")
+def _(data: Data, _: Experiments) -> Parts:
+    yield positive("less energy unstressed", mann_whitney(*_both(data, "energy", delta=0)))
+    deviations = [energy.relative_deviation(data, group, 0.5) for group in GROUPS]
+    yield positive("smaller deviation", mann_whitney(*deviations))
+    yield positive("smaller spread of the deviation", brown_forsythe(*deviations))
+
+
+@_statement("energy", "Stress lowers the cost of I to E synapses in naive networks, and raises it in resilient ones")
+def _(data: Data, _: Experiments) -> Parts:
+    yield _moves(data, "naive", MAIN, "cost_i_to_e", DOWN)
+    yield _moves(data, "resilient", MAIN, "cost_i_to_e", UP)
+
+
+@_statement("topology", "Resilient networks are sparser and less reciprocal")
+def _(data: Data, _: Experiments) -> Parts:
+    for metric in ("density", "reciprocity"):
+        yield positive(f"lower {metric}", mann_whitney(*_both(data, metric)))

@@ -1,0 +1,1 @@
+"""Tables, figures and the page, from what a run folder has stored and nothing else."""

@@ -1,0 +1,73 @@
+"""A measure against evidence, delay or magnitude."""
+
+from typing import Any
+
+from stressrnn.experiments.data import Analysis, Data
+from stressrnn.report.figures import style
+
+_MOST_METRICS = 12
+
+
+def psychometric(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
+    figure = _against(experiment, data, "evidence", "Evidence (input units)", ["accuracy"])
+    for ax in figure.axes:
+        style.log_axis(ax, "x")
+    return figure, f"Accuracy against the strength of the evidence. {_legend(data)}"
+
+
+def delay(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
+    metrics = list(filter(data.has, ("accuracy", "angular_error", "drift")))
+    figure = _against(experiment, data, "delay_ms", "Delay (ms)", metrics)
+    return figure, f"Performance against the delay. {_legend(data)}"
+
+
+def _legend(data: Data) -> str:
+    return f"Lines are means, bands are SEMs, and the trained range is shaded. {style.sizes(data)}"
+
+
+def _against(experiment: Any, data: Data, column: str, axis: str, metrics: list[str]) -> Any:
+    conditions = [condition.labels() for condition in experiment.conditions(experiment.deltas)]
+    figure, axes = style.grid(len(metrics), len(conditions), (3.9, 2.9), sharey="row", sharex=True)
+    entries, trained = style.group_entries(data.groups), data.levels(column, regime="trained")
+    for row, metric in zip(axes, metrics, strict=True):
+        row[0].set_ylabel(style.label(metric))
+        for ax, labels in zip(row, conditions, strict=True):
+            ax.set_title(style.condition(**labels))
+            for group, colour in style.colours(data.groups).items():
+                at = {"group": group, **labels}
+                samples = {x: data.values(metric, **at, **{column: x}) for x in data.levels(column)}
+                style.curve(ax, samples, colour)
+            if trained:
+                ax.axvspan(min(trained), max(trained), color=style.SHADE, zorder=0)
+            if metric == "accuracy":
+                entries |= style.reference_lines(ax, data)
+    for ax in axes[-1]:
+        ax.set_xlabel(axis)
+    style.letter(axes.flat)
+    style.legend(figure, entries)
+    return figure
+
+
+def own(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
+    metrics = data.levels("metric")[:_MOST_METRICS]
+    columns = min(len(metrics), 3)
+    figure, axes = style.grid(-(-len(metrics) // columns), columns)
+    for ax in axes.flat[len(metrics) :]:
+        ax.remove()
+    for ax, metric in zip(axes.flat, metrics, strict=False):
+        by_magnitude(ax, experiment, data, metric, baseline=True)
+    style.legend(figure, style.group_entries(data.groups))
+    return figure, f"Each dot is a network, and black marks are means with SEMs. {style.sizes(data)}"
+
+
+def by_magnitude(ax: Any, experiment: Any, data: Data, metric: str, baseline: bool) -> None:
+    """A metric of each network at each of an experiment's magnitudes."""
+    conditions = experiment.conditions(sorted(experiment.deltas))[0 if baseline else 1 :]
+    samples = {
+        "none" if c.stress == "none" else f"{c.delta:g}": {
+            group: data.values(metric, group=group, **c.labels()) for group in data.groups
+        }
+        for c in conditions
+    }
+    style.dots(ax, samples, style.colours(data.groups))
+    ax.set(xlabel=f"Magnitude of {style.short(experiment.stress)}", ylabel=style.label(metric))

@@ -1,0 +1,86 @@
+"""The report's methods, written from the resolved study."""
+
+from typing import Any
+
+from stressrnn.experiments import prose
+from stressrnn.report.record import Record
+
+
+def paragraphs(record: Record) -> list[tuple[str, str]]:
+    study, found = record.study, []
+    imported = record.networks["trained_under"] == "unknown"
+    if imported.any():
+        used = f"{imported.sum():,} networks came from files, and were used as they were."
+        found.append(("Imported networks", used))
+    if not imported.all():
+        found += [("Networks", _networks(study)), ("Training", _training(study))]
+    task = dict(study["task"])
+    found += [
+        ("Task", f"The task was {task.pop('kind')}, with {_settings(task)}."),
+        ("Stress", _STRESS),
+        ("Measures", _MEASURES),
+    ]
+    for table in study["cohort"]:
+        if "name" in table and "folder" not in table:
+            made = _settings({key: value for key, value in table.items() if key != "name"})
+            found.append((f"Cohort {table['name']}", f"It was made with {made}."))
+    for section in record.sections:
+        differs = f" It differs from the above in {_settings(section.differs)}." * bool(section.differs)
+        found.append((f"Experiment {section.name}", section.experiment.method() + differs))
+    return [*found, ("Statistics", _STATISTICS.format(seed=study["seed"]))]
+
+
+def _settings(values: dict[str, Any]) -> str:
+    return prose.listing(f"{key} = {value}" for key, value in values.items())
+
+
+def _networks(study: dict[str, Any]) -> str:
+    net = study["network"]
+    taus = prose.listing(
+        f"{prose.listing(dict.fromkeys(ends), 'to')} ms" + f" ({name})" * (name != "all")
+        for name, ends in net["tau_ms"].items()
+    )
+    rest = {key: net[key] for key in ("biases", "e_types", "i_types", "connectivity") if net[key]}
+    return (
+        f"Rate networks had {net['n_units']} {net['activation']} units, {net['e_fraction']:.0%} of "
+        f"them excitatory, with time constants of {taus}, steps of {study['task']['dt_ms']:g} ms "
+        f"and state noise of {net['noise']:g}. They obeyed Dale's law, had no self-connections, "
+        "and were read out from excitatory units. Initial weights were gamma-distributed and "
+        f"balanced, at a spectral radius of {net['spectral_radius']:g}."
+        + f" They also had {_settings(rest)}." * bool(rest)
+    )
+
+
+def _training(study: dict[str, Any]) -> str:
+    recipe = study["training"]
+    kept = {"rectify": "rectifying each parameter", "clip": "clipping after each step"}
+    stages = [f"{stage['steps']:,} steps with {_settings(stage['task'])}" for stage in recipe["curriculum"]]
+    return (
+        f"Adam made {recipe['steps']:,} steps on batches of {recipe['batch_size']} trials, at a "
+        f"rate of {recipe['learning_rate']:g} that fell linearly to 0 over the last "
+        f"{recipe['decay_fraction']:.0%}, with gradients clipped at a norm of "
+        f"{recipe['clip_norm']:g}. The loss was the masked squared error plus "
+        f"{recipe['rate_penalty']:g} times the mean squared rate. Signs were kept by "
+        f"{kept[recipe['dale']]}."
+        + f" Training began with {prose.listing(stages)}." * bool(stages)
+        + " Naive networks trained without stress. For resilient networks, each trial drew a "
+        "magnitude uniformly from 0 to the cohort's train_delta. No network was dropped."
+    )
+
+
+_STRESS = (
+    "A scaling operator multiplied each synapse or gain in its target by its own log-normal "
+    "factor, with mean 1 + delta (1 - delta for operators that scale down) and a coefficient of "
+    "variation equal to the dispersion. Factors were drawn afresh for every trial."
+)
+_MEASURES = (
+    "Accuracy is the mean over trials that have a right answer. Other measures of performance, "
+    "rates and drives are medians over trials of their averages over time. Drives are magnitudes, "
+    "summed over the target population. A trial that diverged counts as wrong, and as infinite "
+    "in the other measures."
+)
+_STATISTICS = (
+    "One network is one observation, and cohorts have independent seeds, all derived from the "
+    "study's seed of {seed}. Tests are two-sided, and intervals are 95%. The q values are "
+    "Benjamini-Hochberg corrections within each family of an experiment's tests."
+)

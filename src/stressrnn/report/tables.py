@@ -1,0 +1,59 @@
+"""The tables of a run folder, as CSV."""
+
+import pandas as pd
+
+from stressrnn import files
+from stressrnn.experiments.data import describe
+from stressrnn.experiments.paper import numbers, statements
+from stressrnn.report.record import TRAILING, Record
+
+
+def gather(record: Record) -> dict[str, pd.DataFrame]:
+    """Every table, by its file's name. Those of an experiment start with the experiment's."""
+    found = {"metrics": record.metrics, "networks": record.networks, "summary": _summary(record)}
+    tests = {section.name: section.analysis.tests for section in record.sections}
+    found["tests"] = pd.concat(tests, names=["experiment", "row"]).reset_index("experiment")
+    found |= {f"training_{name}": table for name, table in record.curves.items()}
+    papers = {
+        section.experiment.kind: section.data
+        for section in reversed(record.sections)
+        if section.has_the_papers_settings
+    }
+    if any(statement.kind in papers for statement in statements.STATEMENTS):
+        found["statements"], found["statement_parts"] = statements.judge(papers)
+        found["paper_numbers"] = numbers.compare(papers)
+    for section in record.sections:
+        for name, table in (section.data.tables | section.analysis.tables).items():
+            stem = files.slug(section.name)
+            file = stem if name == section.experiment.kind else f"{stem}_{name}"
+            while file in found:
+                file += "_"
+            found[file] = table
+    return {name: table for name, table in found.items() if len(table) or name == "metrics"}
+
+
+def _summary(record: Record) -> pd.DataFrame:
+    """Each cohort's values under each condition."""
+    rows = []
+    for section in record.sections:
+        table = section.data.metrics
+        keys = [column for column in table if column not in ("network", *TRAILING)] + ["metric"]
+        for labels, values in table.groupby(keys, dropna=False, observed=True, sort=False)["value"]:
+            rows.append(dict(zip(keys, labels, strict=True)) | describe(values))
+    summary = pd.DataFrame(rows)
+    last = [column for column in ("metric", *describe(pd.Series([]))) if column in summary]
+    return summary[[column for column in summary if column not in last] + last]
+
+
+def to_csv(table: pd.DataFrame) -> bytes:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    safe = table.copy()
+    for column in table.select_dtypes(exclude=["number", "bool"]):
+        risky = [v for v in table[column].unique() if isinstance(v, str) and _is_formula(v)]
+        if risky:
+            safe[column] = table[column].astype(object).replace({v: f"'{v}" for v in risky})
+    return safe.to_csv(index=False, lineterminator="\n", float_format="%.10g").encode()
+
+
+def _is_formula(text: str) -> bool:
+    return text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
