@@ -105,7 +105,9 @@ def run(
         with running.run(plan, options, console) as (_, failures):
             _report(folder, console)
         if failures:
-            raise RunError(f"{failures:,} jobs failed. `stressrnn status` lists them with their logs.")
+            raise RunError(
+                f"{failures:,} jobs failed. `stressrnn status` lists them with their logs."
+            )
 
 
 @app.command()
@@ -148,9 +150,7 @@ def import_(
     out: Annotated[Path, typer.Option(metavar="NET.npz", help="The network file to write.")],
     dt_ms: Annotated[float | None, typer.Option(help="Length of one step.")] = None,
     tau_ms: Annotated[float | None, typer.Option(help="Time constant (PsychRNN).")] = None,
-    activation: Annotated[
-        str | None, typer.Option(help="relu, softplus, tanh or sigmoid.")
-    ] = None,
+    activation: Annotated[str | None, typer.Option(help="relu, softplus, tanh or sigmoid.")] = None,
     noise: Annotated[
         float | None, typer.Option(help="PsychRNN's rec_noise, or spikeRNN's SD per step.")
     ] = None,
@@ -161,7 +161,9 @@ def import_(
 
         if out.exists():
             raise InputError(f"{out} exists already. Choose another name, or remove it.")
-        network = import_network(file, dt_ms=dt_ms, tau_ms=tau_ms, activation=activation, noise=noise)
+        network = import_network(
+            file, dt_ms=dt_ms, tau_ms=tau_ms, activation=activation, noise=noise
+        )
         out.parent.mkdir(parents=True, exist_ok=True)
         network.save(out)
         _console().print(f"Wrote {out}: {network}.")

@@ -1,7 +1,8 @@
 """The errors that users see, and the look-up of names that they type."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -10,6 +11,15 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """A study cannot go on. Its finished work is safe in the run folder."""
+
+
+@contextmanager
+def place(where: str) -> Iterator[None]:
+    """Say where a bad input lies."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
 
 
 def choose(name: object, choices: Iterable[str], what: str) -> str:

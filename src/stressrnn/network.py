@@ -110,7 +110,7 @@ class Network:
         weights = _square(w_rec)
         n = len(weights)
         given = {choose(key, _OPTIONAL, "argument"): value for key, value in optional.items()}
-        sign = _numbers(given["sign"], "sign", (n,)) if "sign" in given else _signs_of(weights)
+        sign = numbers(given["sign"], "sign", (n,)) if "sign" in given else signs_of(weights)
         defaults = {
             "x0": np.zeros(n),
             "sign": sign,
@@ -193,11 +193,11 @@ def _checked(net: Network) -> dict[str, Any]:
     """Private, checked copies of a network's fields."""
     w_rec = _square(net.w_rec)
     n = len(w_rec)
-    w_in = _numbers(net.w_in, "w_in (unit, input)", (n, None))
-    w_out = _numbers(net.w_out, "w_out (output, unit)", (None, n))
+    w_in = numbers(net.w_in, "w_in (unit, input)", (n, None))
+    w_out = numbers(net.w_out, "w_out (output, unit)", (None, n))
     limits.count(w_in.shape[1], "the number of inputs", limits.CHANNELS)
     limits.count(len(w_out), "the number of outputs", limits.CHANNELS)
-    sign = _numbers(net.sign, "sign", (n,))
+    sign = numbers(net.sign, "sign", (n,))
     if set(sign.tolist()) != {1, -1}:
         raise InputError("sign must be +1 or -1 for each unit, with at least one unit of each.")
     cell_type = np.array([str(name).strip().lower() for name in np.ravel(net.cell_type)])
@@ -206,7 +206,7 @@ def _checked(net: Network) -> dict[str, Any]:
     populations.check_type_names(sign, cell_type)
 
     def per_unit(value: Any, name: str) -> np.ndarray:
-        return _numbers(np.full(n, value) if np.ndim(value) == 0 else value, name, (n,))
+        return numbers(np.full(n, value) if np.ndim(value) == 0 else value, name, (n,))
 
     tau_ms, noise = per_unit(net.tau_ms, "tau_ms"), per_unit(net.noise, "noise")
     if not (math.isfinite(net.dt_ms) and 0 < np.float32(net.dt_ms) <= tau_ms.min()):
@@ -219,7 +219,7 @@ def _checked(net: Network) -> dict[str, Any]:
         "w_rec": w_rec,
         "w_in": w_in,
         "w_out": w_out,
-        "x0": _numbers(net.x0, "x0", (n,)),
+        "x0": numbers(net.x0, "x0", (n,)),
         "sign": sign.astype(np.int8),
         "cell_type": cell_type,
         "mask": _flags(net.mask, "mask", (n, n)),
@@ -227,12 +227,13 @@ def _checked(net: Network) -> dict[str, Any]:
         "noise": noise,
         "dt_ms": float(net.dt_ms),
         "activation": choose(net.activation, ACTIVATIONS, "activation"),
-        "b_rec": None if net.b_rec is None else _numbers(net.b_rec, "b_rec", (n,)),
-        "b_out": None if net.b_out is None else _numbers(net.b_out, "b_out", (len(w_out),)),
+        "b_rec": None if net.b_rec is None else numbers(net.b_rec, "b_rec", (n,)),
+        "b_out": None if net.b_out is None else numbers(net.b_out, "b_out", (len(w_out),)),
     }
 
 
-def _numbers(value: Any, name: str, shape: tuple[int | None, ...]) -> np.ndarray:
+def numbers(value: Any, name: str, shape: tuple[int | None, ...]) -> np.ndarray:
+    """A finite float32 copy of `value`, which must have `shape`. None stands for any length."""
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}.")
@@ -250,11 +251,11 @@ def _numbers(value: Any, name: str, shape: tuple[int | None, ...]) -> np.ndarray
 
 def _square(w_rec: Any) -> np.ndarray:
     n = limits.count(len(np.atleast_1d(w_rec)), "the number of units", limits.UNITS, least=2)
-    return _numbers(w_rec, "w_rec (post, pre)", (n, n))
+    return numbers(w_rec, "w_rec (post, pre)", (n, n))
 
 
 def _flags(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
-    array = _numbers(value, name, shape)
+    array = numbers(value, name, shape)
     if ((array != 0) & (array != 1)).any():
         raise InputError(f"{name} must hold only 0 and 1, or false and true.")
     return array.astype(bool)
@@ -273,7 +274,9 @@ def _dale_error(weights: np.ndarray, units: np.ndarray, fault: str) -> InputErro
     )
 
 
-def _signs_of(weights: np.ndarray) -> np.ndarray:
+def signs_of(w_rec: ArrayLike) -> np.ndarray:
+    """Each unit's sign, read from its outgoing weights."""
+    weights = _square(w_rec)
     if len(mixed := _mixed_columns(weights)):
         raise _dale_error(weights, mixed, "mix signs")
     sign = np.sign(weights.sum(axis=0))

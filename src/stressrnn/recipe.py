@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from stressrnn import limits
-from stressrnn.errors import InputError
+from stressrnn.errors import InputError, place
 from stressrnn.settings import Fraction, NonNegative, Positive, Settings, as_list, one_of
 from stressrnn.tasks.task import Task
 
@@ -51,12 +51,10 @@ class Recipe(Settings):
         """Each version of the task with its number of steps, ending with the task itself."""
         stages = []
         for number, stage in enumerate(self.curriculum, 1):
-            try:
+            with place(f"curriculum {number}: task"):
                 easier = task.replace(**stage.task)
                 if any(getattr(easier, key) != getattr(task, key) for key in _FIXED):
                     raise InputError("a stage cannot change dt_ms, the inputs or the outputs.")
-            except InputError as error:
-                raise InputError(f"curriculum {number}: task: {error}") from None
             stages.append((easier, stage.steps))
         return [*stages, (task, self.steps - sum(steps for _, steps in stages))]
 

@@ -1,5 +1,6 @@
 """`train`: fit networks to a task, with or without stress."""
 
+import bisect
 import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -35,6 +36,8 @@ class Trained:
     """Unstressed accuracy on held-out trials, by the number of steps made."""
     skipped: int
     """Steps that changed nothing, because their loss or gradient was not finite."""
+    snapshots: dict[int, Network]
+    """The network after each number of steps in `snapshots_at`."""
 
 
 def train(
@@ -46,6 +49,7 @@ def train(
     engine: str = "auto",
     loss: update.Loss | None = None,
     validate_every: int = 1000,
+    snapshots_at: Sequence[int] = (),
     **recipe: Any,
 ) -> Trained:
     """Train a copy of `network` with Adam. Under `stress`, each trial draws its own factors.
@@ -53,8 +57,9 @@ def train(
     `recipe` takes the settings of `Recipe`, such as `steps`. `loss(rates, outputs, goal)`, written
     with `jax.numpy`, replaces the paper's loss and its rate penalty. Validation changes no weight.
     """
-    options = {"stress": stress, "engine": engine, "loss": loss, "validate_every": validate_every}
-    return train_cohort([network], task, seeds=[seed], **options | recipe)[0]
+    options = {"stress": stress, "engine": engine, "loss": loss}
+    pauses = {"validate_every": validate_every, "snapshots_at": snapshots_at}
+    return train_cohort([network], task, seeds=[seed], **options | pauses | recipe)[0]
 
 
 def train_cohort(
@@ -66,6 +71,7 @@ def train_cohort(
     engine: str = "auto",
     loss: update.Loss | None = None,
     validate_every: int = 1000,
+    snapshots_at: Sequence[int] = (),
     **recipe: Any,
 ) -> list[Trained]:
     """`train` for networks of one shape, each with its own seed.
@@ -76,6 +82,7 @@ def train_cohort(
     settings = Recipe(**recipe)
     stages = settings.stages(task)
     every = limits.count(validate_every, "validate_every", limits.TRAINING_STEPS)
+    kept = {limits.count(step, "each of snapshots_at", settings.steps) for step in snapshots_at}
     if len(networks) != len(seeds) or not networks:
         raise InputError(f"{len(networks)} networks need as many seeds, not {len(seeds)}.")
     rigs = [
@@ -89,7 +96,7 @@ def train_cohort(
     for start in range(0, len(rigs), size):
         part = slice(start, start + size)
         trainer = _Trainer(Cohort(rigs[part]), seeds[part], settings, task, loss)
-        trainer.run(stages, every)
+        trainer.run(stages, {*range(every, settings.steps, every), settings.steps}, kept)
         results += trainer.results(stress)
     return results
 
@@ -125,9 +132,10 @@ class _Trainer:
         self.generators = [streams.generator(seed, "training trials") for seed in seeds]
         self.losses = np.zeros((len(seeds), recipe.steps), np.float32)
         self.validation: list[dict[int, float]] = [{} for _ in seeds]
+        self.snapshots: dict[int, list[Network]] = {}
 
-    def run(self, stages: list[tuple[Task, int]], validate_every: int) -> None:
-        recipe, pending = self.recipe, None
+    def run(self, stages: list[tuple[Task, int]], validated: set[int], kept: set[int]) -> None:
+        recipe, pending, pauses = self.recipe, None, sorted(validated | kept)
         for start, stop, size, block in self._blocks(stages):
             knobs = update.Knobs(
                 learning_rates(recipe, start + np.arange(size)),
@@ -136,7 +144,7 @@ class _Trainer:
             )
             first = start
             while first < stop:
-                last = min(stop, (first // validate_every + 1) * validate_every)
+                last = min(stop, pauses[bisect.bisect(pauses, first)])
                 span = slice(first - start, last - start)
                 self.state, losses = update.advance(
                     self.rule, knobs, self.state, self.signs, self.cohort.model, block,
@@ -144,8 +152,10 @@ class _Trainer:
                 )  # fmt: skip
                 self._collect(pending)  # waits for the block before, so two at most are in flight
                 pending, first = (slice(first, last), losses, span), last
-                if last % validate_every == 0 or last == recipe.steps:
+                if last in validated:
                     self._validate(last)
+                if last in kept:
+                    self.snapshots[last] = self._networks()
         self._collect(pending)
 
     def _blocks(self, stages: list[tuple[Task, int]]) -> Iterator[tuple[int, int, int, Any]]:
@@ -176,7 +186,9 @@ class _Trainer:
         return [rebuilt(rig.network, w) for rig, w in zip(self.cohort.rigs, weights, strict=True)]
 
     def _validate(self, step: int) -> None:
-        for network, seed, record in zip(self._networks(), self.seeds, self.validation, strict=True):
+        for network, seed, record in zip(
+            self._networks(), self.seeds, self.validation, strict=True
+        ):
             held_out = streams.derive(seed, "validation")
             trials = self.task.sample(_VALIDATION_TRIALS, held_out)
             rig = Rig(network, None, held_out, self.cohort.engine.name)
@@ -199,9 +211,9 @@ class _Trainer:
                 "validation": [[step, _or_none(a)] for step, a in self.validation[k].items()],
             }
             meta = network.meta | {"training": [*network.meta.get("training", []), record]}
-            results.append(
-                Trained(network.replace(meta=meta), self.losses[k], self.validation[k], skipped[k])
-            )
+            course = self.losses[k], self.validation[k], skipped[k]
+            snapshots = {step: networks[k] for step, networks in self.snapshots.items()}
+            results.append(Trained(network.replace(meta=meta), *course, snapshots))
         return results
 
 

@@ -137,7 +137,10 @@ def _update(
     if rule.dale == "clip":
         magnitudes = signs.apply(lambda _, magnitude: jnp.maximum(magnitude, 0), magnitudes)
     finite = jnp.isfinite(norm) & jnp.isfinite(loss)
-    moved, stayed = State(magnitudes, adam, state.skipped), state._replace(skipped=state.skipped + 1)
+    moved, stayed = (
+        State(magnitudes, adam, state.skipped),
+        state._replace(skipped=state.skipped + 1),
+    )
     return optax.tree.where(finite, moved, stayed), jnp.asarray(loss, jnp.float32)
 
 

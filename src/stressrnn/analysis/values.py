@@ -36,3 +36,10 @@ def quantile(values: np.ndarray | pd.Series, q: float) -> float:
 
 def median(values: np.ndarray | pd.Series) -> float:
     return quantile(values, 0.5)
+
+
+def interaction(
+    both: pd.Series, first: pd.Series, second: pd.Series, neither: pd.Series
+) -> pd.Series:
+    """What two changes do together, beyond the sum of what each does alone."""
+    return both - first - second + neither

@@ -27,7 +27,12 @@ def philox(key: UInt32[Array, " 2"], *counter: Array) -> tuple[jax.Array, ...]:
     a, b, c, d = jnp.broadcast_arrays(*(jnp.asarray(word, jnp.uint32) for word in counter))
     m, n = _MULTIPLIERS
     for _ in range(10):
-        a, b, c, d = jax.lax.mulhi(c, n) ^ b ^ key[0], c * n, jax.lax.mulhi(a, m) ^ d ^ key[1], a * m
+        a, b, c, d = (
+            jax.lax.mulhi(c, n) ^ b ^ key[0],
+            c * n,
+            jax.lax.mulhi(a, m) ^ d ^ key[1],
+            a * m,
+        )
         key = key + _KEY_STEP
     return a, b, c, d
 

@@ -8,6 +8,7 @@ from jaxtyping import Float32
 from numpy.typing import ArrayLike
 
 from stressrnn import limits
+from stressrnn.engine.jax_engine import stressed_synapses
 from stressrnn.engine.rig import Cohort, Rig
 from stressrnn.extras import require
 from stressrnn.network import Network
@@ -58,6 +59,20 @@ class Run:
             },
         }
         return xr.Dataset(arrays, coords).where(xr.DataArray(trials.valid, dims=steps))
+
+
+def realise(network: Network, stress: Stress | None, seed: int = 0) -> Network:
+    """The network with one draw of `stress` built into its weights and noise.
+
+    It is the draw that `simulate` with this seed gives its first trial. An epoch is ignored.
+    """
+    rig = Rig(network, stress and Stress(stress.terms), seed, "jax")
+    batch = rig.batch(Trials.of_inputs(np.zeros((1, 1, network.n_inputs))))
+    synapses = stressed_synapses(rig.weights, rig.model, batch)
+    w_rec, gain = network.w_rec.copy(), np.asarray(batch.gain[0])
+    w_rec[:, np.asarray(synapses.rows)] = np.asarray(synapses.stressed[0]).T
+    noise = np.sqrt(network.noise**2 + batch.added_variance[0])
+    return network.replace(w_rec=w_rec * gain, w_out=network.w_out * gain, noise=noise)
 
 
 def simulate(

@@ -2,8 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -13,7 +12,7 @@ from pydantic import AfterValidator, model_validator
 
 from stressrnn import NUMERICS, seeds, stress
 from stressrnn.circuit import Circuit
-from stressrnn.errors import InputError, choose
+from stressrnn.errors import InputError, choose, place
 from stressrnn.recipe import Recipe
 from stressrnn.settings import NonNegative, Settings
 from stressrnn.stress import DISPERSION, Dispersion, Stress
@@ -25,15 +24,6 @@ OperatorOrNone = Annotated[
     str, AfterValidator(lambda name: NONE if name.lower() == NONE else stress.spelling(name))
 ]
 BUILT_IN_GROUPS = ("naive", "resilient", "untrained")
-
-
-@contextmanager
-def place(where: str) -> Iterator[None]:
-    """Say where in the study a bad input lies."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
 
 
 class Condition(Settings):
@@ -52,7 +42,9 @@ class Condition(Settings):
         """With `from_zero`, each trial draws its magnitude from 0 to `delta`, as in training."""
         if self.stress == NONE:
             return None
-        return stress.named(self.stress, (0 if from_zero else self.delta, self.delta), self.dispersion)
+        return stress.named(
+            self.stress, (0 if from_zero else self.delta, self.delta), self.dispersion
+        )
 
     def labels(self) -> dict[str, Any]:
         return {"stress": self.stress, "delta": self.delta}
@@ -106,6 +98,10 @@ class Cohort:
         kind = "naive" if under == BASELINE else f"{under.stress[:40]}_{under.delta:g}"
         kind = re.sub(r"[^a-z0-9_.]", "-", kind if self.recipe.steps else "untrained")
         return f"{kind}_n{self.circuit.n_units}"
+
+    @property
+    def has_negative_rates(self) -> bool:
+        return any(made.activation == "tanh" for made in self.files or [self.circuit])
 
     def name(self, index: int) -> str:
         """The name of a network's file. It changes whenever the network would."""
@@ -181,11 +177,16 @@ class Setup:
     def cohort(self, trained_under: Condition = BASELINE) -> Cohort:
         return Cohort(self.task, self.circuit, self.recipe, trained_under, self.seed)
 
-    def groups(self, names: tuple[str, ...] | None, inoculation: Condition) -> dict[str, Cohort]:
-        """Cohorts by name. With no names, the study's folders of networks, or else the usual two."""
+    def groups(
+        self,
+        names: tuple[str, ...] | None,
+        inoculation: Condition,
+        usual: tuple[str, ...] = ("naive", "resilient"),
+    ) -> dict[str, Cohort]:
+        """Cohorts by name. With no names, the study's folders of networks, or else `usual`."""
         folders = [name for name, declared in self.declared.items() if declared.files]
         found = {}
-        for typed in names or folders or ("naive", "resilient"):
+        for typed in names or folders or usual:
             name = choose(typed, [*BUILT_IN_GROUPS, *self.declared], "group")
             if name in found:
                 raise InputError(f"groups lists {name!r} twice.")

@@ -26,7 +26,7 @@ class Energy(GroupExperiment):
 
     def requests(self, setup: Setup) -> Iterator[Request]:
         for group, cohort in self.cohorts(setup):
-            if any(made.activation == "tanh" for made in cohort.files or [cohort.circuit]):
+            if cohort.has_negative_rates:
                 raise InputError("energy is undefined for tanh units, whose rates can be negative.")
             for condition in self.conditions(self.deltas):
                 measurement = Evaluation(

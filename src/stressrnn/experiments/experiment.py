@@ -12,7 +12,6 @@ from stressrnn.experiments import prose
 from stressrnn.experiments.data import Analysis, Data
 from stressrnn.experiments.design import (
     BASELINE,
-    NONE,
     Cohort,
     Condition,
     Operator,
@@ -21,7 +20,7 @@ from stressrnn.experiments.design import (
 )
 from stressrnn.experiments.measurement import Request
 from stressrnn.settings import Many, NonNegative
-from stressrnn.stress import DISPERSION, Dispersion
+from stressrnn.stress import DISPERSION, OPERATORS, Dispersion
 
 Text = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
 Trials = Annotated[int, Field(ge=1, le=limits.TRIALS)]
@@ -80,6 +79,20 @@ class GroupExperiment(OneOperator):
         yield from setup.groups(self.groups, self.at(self.train_delta)).items()
 
 
+class ManyOperators(Experiment):
+    """An experiment on several operators, each with a resilient cohort of its own."""
+
+    stress: Many[Operator] = OPERATORS
+    """The operators."""
+    dispersion: Dispersion = DISPERSION
+    """Coefficient of variation of their factors, in training and testing."""
+    train_delta: NonNegative = 0.5
+    """Resilient networks train at magnitudes drawn from 0 to this."""
+
+    def at(self, name: str, delta: float) -> Condition:
+        return Condition(stress=name, delta=delta, dispersion=self.dispersion)
+
+
 def need(setup: Setup, setting: str, purpose: str) -> Any:
     """The value of a task's setting that an experiment varies."""
     task = setup.task.build()
@@ -110,9 +123,3 @@ def accuracy_finding(found: Analysis, data: Data, when: str, **labels: Any) -> N
     ]
     text = prose.sentence(f"{when}, accuracy is {prose.listing(levels)}")
     found.findings.append(text + "".join(gaps))
-
-
-def stressed(data: Data) -> list[tuple[str, float]]:
-    """The operators and magnitudes in the data, without the baseline."""
-    pairs = data.metrics[["stress", "delta"]].drop_duplicates()
-    return [(name, delta) for name, delta in pairs.itertuples(index=False) if name != NONE]

@@ -100,9 +100,7 @@ class Geometry(GroupExperiment):
             gaps = table3.between_groups(found, data, metric, values, deltas)
             table3.within_groups(found, data, metric, values, deltas)
             table3.across_magnitudes(found, data, metric, values, deltas)
-            found.findings.append(
-                table3.finding(data, said, values, gaps, self.stress, deltas[-1])
-            )
+            found.findings.append(table3.finding(data, said, values, gaps, self.stress, deltas[-1]))
         return found
 
     def _values(self, data: Data, metric: str, group: str, delta: float) -> pd.Series:

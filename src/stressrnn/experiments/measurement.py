@@ -29,7 +29,11 @@ class Result(TypedDict):
 
 
 def reading(values: pd.Series, **labels: Any) -> Reading:
-    return {"labels": labels, "values": values.to_dict(), "missing": values.attrs.get("missing", {})}
+    return {
+        "labels": labels,
+        "values": values.to_dict(),
+        "missing": values.attrs.get("missing", {}),
+    }
 
 
 def result(*readings: Reading, **tables: pd.DataFrame) -> Result:

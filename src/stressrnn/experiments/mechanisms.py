@@ -10,11 +10,10 @@ from stressrnn import limits
 from stressrnn.analysis import statistics
 from stressrnn.experiments import prose
 from stressrnn.experiments.data import Analysis, Data, describe
-from stressrnn.experiments.design import BASELINE, Condition, Operator, Setup
-from stressrnn.experiments.experiment import WITHOUT_COSTS, Experiment, Text, Trials
+from stressrnn.experiments.design import BASELINE, Setup
+from stressrnn.experiments.experiment import WITHOUT_COSTS, ManyOperators, Text, Trials
 from stressrnn.experiments.measurement import Evaluation, Request
 from stressrnn.settings import Many, NonNegative
-from stressrnn.stress import DISPERSION, OPERATORS, Dispersion
 
 PERFORMANCE = ("accuracy", "mse", "confidence")
 DYNAMICS = ("r_e", "r_i", "h_e_to_e", "h_i_to_e", "h_e_to_i", "h_i_to_i", "ei_ratio")
@@ -27,18 +26,12 @@ SIGNATURES = {
 _RISE = {"raised_inhibition": {"h_i_to_e": 1}}
 
 
-class Mechanisms(Experiment):
+class Mechanisms(ManyOperators):
     kind = "mechanisms"
     heading = "Mechanisms compared"
 
-    stress: Many[Operator] = OPERATORS
-    """The operators. Each has a resilient cohort of its own."""
     deltas: Many[NonNegative] = (0.5, 1.0)
     """Magnitudes to test."""
-    dispersion: Dispersion = DISPERSION
-    """Coefficient of variation of the factors, in training and testing."""
-    train_delta: NonNegative = 0.5
-    """Resilient networks train at magnitudes drawn from 0 to this."""
     groups: Many[Text] | None = None
     """naive, resilient, untrained, or names of `[[cohort]]` tables."""
     n_trials: Trials = 100
@@ -54,10 +47,7 @@ class Mechanisms(Experiment):
     def requests(self, setup: Setup) -> Iterator[Request]:
         sizes = {"n_trials": self.n_trials, "realisations": self.realisations}
         for name in self.stress:
-            inoculation, *tested = (
-                Condition(stress=name, delta=delta, dispersion=self.dispersion)
-                for delta in (self.train_delta, *self.deltas)
-            )
+            inoculation, *tested = (self.at(name, d) for d in (self.train_delta, *self.deltas))
             for group, cohort in setup.groups(self.groups, inoculation).items():
                 for condition in (BASELINE, *tested):
                     evaluation = Evaluation(condition=condition, **sizes)
@@ -79,7 +69,9 @@ class Mechanisms(Experiment):
         changes = pd.DataFrame(summaries).drop(columns=["mean", "sem"])
         changes[["p", "q", "effect_size"]] = found.tests[["p", "q", "effect_size"]]
         found.tables = {"changes": changes, "signatures": signatures(changes)}
-        for (group, delta), table in found.tables["signatures"].groupby(["group", "delta"], sort=False):
+        for (group, delta), table in found.tables["signatures"].groupby(
+            ["group", "delta"], sort=False
+        ):
             found.findings.append(_finding(group, delta, table))
         return found
 
@@ -104,7 +96,8 @@ def signatures(changes: pd.DataFrame) -> pd.DataFrame:
         row = {"group": group, "stress": name, "delta": delta, "n": by["n"].max()}
         for signature, ways in (SIGNATURES | _RISE).items():
             row[signature] = all(
-                way * by.at[m, "effect_size"] > 0 and by.at[m, "q"] < 0.05 for m, way in ways.items()
+                way * by.at[m, "effect_size"] > 0 and by.at[m, "q"] < 0.05
+                for m, way in ways.items()
             )
         row["all_three"] = all(row[signature] for signature in SIGNATURES)
         row["all_three_by_sign"] = all(

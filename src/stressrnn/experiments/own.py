@@ -63,7 +63,10 @@ class PerNetwork(GroupExperiment):
                 before = data.baseline(metric, group=group)
                 for delta in sorted(self.deltas):
                     after = data.values(metric, group=group, **self.at(delta).labels())
-                    when, outcome = prose.under(self.stress, delta), statistics.t_test(after - before)
+                    when, outcome = (
+                        prose.under(self.stress, delta),
+                        statistics.t_test(after - before),
+                    )
                     found.test(f"{group}, {when} - unstressed, paired", metric, outcome)
                 found.findings.append(
                     f"In {group} networks ({prose.count(after)}), mean {metric} is "

@@ -61,5 +61,7 @@ def finding(
     for group in data.groups:
         sample, gap = values(group, delta), gaps.get((group, delta))
         tested = f"; {prose.evidence(gap)}" if gap else ""
-        levels.append(f"{prose.mean(sample, '.3g')} in {group} networks ({prose.count(sample)}{tested})")
+        levels.append(
+            f"{prose.mean(sample, '.3g')} in {group} networks ({prose.count(sample)}{tested})"
+        )
     return prose.sentence(f"{prose.under(stress, delta)}, the {measure} is {prose.listing(levels)}")

@@ -33,7 +33,12 @@ def build(path: Path) -> list[str]:
     }
     folder.write("versions.json", json.dumps(versions, indent=2).encode())
     report = folder.write("report.html", page.render(run, gathered, pictures, versions).encode())
-    return ["", *_headlines(run, gathered), *page.cautions(run)[:_HEADLINE_ROWS], f"Report: {report}"]
+    return [
+        "",
+        *_headlines(run, gathered),
+        *page.cautions(run)[:_HEADLINE_ROWS],
+        f"Report: {report}",
+    ]
 
 
 def _headlines(run: record.Record, gathered: dict[str, pd.DataFrame]) -> list[str]:
@@ -49,7 +54,11 @@ def _headlines(run: record.Record, gathered: dict[str, pd.DataFrame]) -> list[st
     else:
         table = page.cohorts(run)[["Cohort", "Measured", "Mean accuracy"]].rename(columns=str.lower)
     lines = [table.head(_HEADLINE_ROWS).map(page.cell).to_string(index=False), ""]
-    lines += [f"{s.analysis.findings[0]}\n" for s in run.sections if s.experiment.kind == "screen" and s.n_done]
+    lines += [
+        f"{s.analysis.findings[0]}\n"
+        for s in run.sections
+        if s.experiment.kind == "screen" and s.n_done
+    ]
     if "statements" in gathered:
         counts = gathered["statements"]["verdict"].value_counts()
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())

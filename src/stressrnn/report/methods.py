@@ -25,7 +25,9 @@ def paragraphs(record: Record) -> list[tuple[str, str]]:
             made = _settings({key: value for key, value in table.items() if key != "name"})
             found.append((f"Cohort {table['name']}", f"It was made with {made}."))
     for section in record.sections:
-        differs = f" It differs from the above in {_settings(section.differs)}." * bool(section.differs)
+        differs = f" It differs from the above in {_settings(section.differs)}." * bool(
+            section.differs
+        )
         found.append((f"Experiment {section.name}", section.experiment.method() + differs))
     return [*found, ("Statistics", _STATISTICS.format(seed=study["seed"]))]
 
@@ -47,14 +49,18 @@ def _networks(study: dict[str, Any]) -> str:
         f"and state noise of {net['noise']:g}. They obeyed Dale's law, had no self-connections, "
         "and were read out from excitatory units. Initial weights were gamma-distributed and "
         f"balanced, at a spectral radius of {net['spectral_radius']:g}."
-        + f" They also had {_settings(rest)}." * bool(rest)
+        + f" They also had {_settings(rest)}."
+        * bool(rest)
     )
 
 
 def _training(study: dict[str, Any]) -> str:
     recipe = study["training"]
     kept = {"rectify": "rectifying each parameter", "clip": "clipping after each step"}
-    stages = [f"{stage['steps']:,} steps with {_settings(stage['task'])}" for stage in recipe["curriculum"]]
+    stages = [
+        f"{stage['steps']:,} steps with {_settings(stage['task'])}"
+        for stage in recipe["curriculum"]
+    ]
     return (
         f"Adam made {recipe['steps']:,} steps on batches of {recipe['batch_size']} trials, at a "
         f"rate of {recipe['learning_rate']:g} that fell linearly to 0 over the last "
@@ -62,7 +68,8 @@ def _training(study: dict[str, Any]) -> str:
         f"{recipe['clip_norm']:g}. The loss was the masked squared error plus "
         f"{recipe['rate_penalty']:g} times the mean squared rate. Signs were kept by "
         f"{kept[recipe['dale']]}."
-        + f" Training began with {prose.listing(stages)}." * bool(stages)
+        + f" Training began with {prose.listing(stages)}."
+        * bool(stages)
         + " Naive networks trained without stress. For resilient networks, each trial drew a "
         "magnitude uniformly from 0 to the cohort's train_delta. No network was dropped."
     )

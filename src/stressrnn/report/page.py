@@ -35,7 +35,11 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"cell": cell, "slug": files.slug, "base64": lambda b: base64.b64encode(b).decode()}
+    pages.filters |= {
+        "cell": cell,
+        "slug": files.slug,
+        "base64": lambda b: base64.b64encode(b).decode(),
+    }
     return pages.get_template("page.html").render(
         record=record,
         cautions=cautions(record),
@@ -124,7 +128,9 @@ def _tests(section: Section) -> pd.DataFrame:
         undefined = f"{test['missing']} undefined values left out" * bool(test["missing"])
         shown = {
             "n": " + ".join(sizes),
-            "interval": None if np.isnan(test["low"]) else f"{cell(test['low'])} to {cell(test['high'])}",
+            "interval": None
+            if np.isnan(test["low"])
+            else f"{cell(test['low'])} to {cell(test['high'])}",
             "effect": f"{test['effect']} {test['effect_size']:.2f}" if test["effect"] else None,
             "note": "; ".join(filter(None, (undefined, test["note"]))),
         }

@@ -61,7 +61,9 @@ class _Rows:
     def __init__(self, plan: dict[str, Any], name: str, requests: list[dict[str, Any]]) -> None:
         self.name, self.needs, self.done = name, needs(plan, requests), 0
         self._metrics: list[dict[str, Any]] = []
-        self._tables: dict[str, list[tuple[dict[str, Any], dict[str, list[Any]]]]] = defaultdict(list)
+        self._tables: dict[str, list[tuple[dict[str, Any], dict[str, list[Any]]]]] = defaultdict(
+            list
+        )
 
     def add(self, network: dict[str, Any], results: dict[str, Any]) -> None:
         requests = self.needs.get(network["network"])
@@ -110,7 +112,10 @@ def read(folder: RunFolder) -> Record:
             if (name := network["network"]) in networks:
                 continue
             stored = folder.stored(name)
-            networks[name] = network | {"group": cohort["group"], "cohort": f"{cohort['label']}-{identity}"}
+            networks[name] = network | {
+                "group": cohort["group"],
+                "cohort": f"{cohort['label']}-{identity}",
+            }
             versions.update(stored.versions)
             damaged += stored.damaged
             for rows in (training, *gathered):
@@ -145,7 +150,9 @@ def _with_health(networks: pd.DataFrame, metrics: pd.DataFrame) -> pd.DataFrame:
     rows = metrics.astype({"network": str, "metric": str}).drop_duplicates(["network", "metric"])
     wide = rows.pivot(index="network", columns="metric", values="value").reindex(columns=columns)
     table = networks.join(wide, on="network")
-    status = np.where(health.learned(table["accuracy"], table["chance"]), "learned", "failed to learn")
+    status = np.where(
+        health.learned(table["accuracy"], table["chance"]), "learned", "failed to learn"
+    )
     status = np.where(table["accuracy"].isna(), "unscored", status)
     return table.assign(status=np.where(table["chance"].isna(), "not measured", status))
 

@@ -122,7 +122,9 @@ def _measuring(planned: Planned, stored: dict[int, set[str]], size: int) -> Iter
     for experiment, items in planned.items.items():
         by_need = defaultdict(list)
         for k, keys in stored.items():
-            need = [n for n, i in enumerate(items) if i.key not in keys and not (i.first_only and k)]
+            need = [
+                n for n, i in enumerate(items) if i.key not in keys and not (i.first_only and k)
+            ]
             by_need[tuple(need)].append(k)
         for positions, indices in by_need.items():
             for batch in _batches(indices, size) if positions else ():

@@ -29,7 +29,11 @@ def cost(planned: Planned, items: Sequence[Item]) -> float:
 
 def seconds_per_cost(engine: str) -> float:
     """Timed here and now, on an example network."""
-    task, network, trials = stressrnn.tasks.DelayedComparison(), stressrnn.examples.load("naive"), 1000
+    task, network, trials = (
+        stressrnn.tasks.DelayedComparison(),
+        stressrnn.examples.load("naive"),
+        1000,
+    )
     stress, times = stressrnn.stress.named("w_i_to_e_up", 0.1), []
     for _ in range(3):
         start = time.process_time()

@@ -157,7 +157,9 @@ class RunFolder:
         if record.get("sha256") == sha256:
             results, versions = record["results"] | results, [*record["versions"], *versions]
         record = {"sha256": sha256, "results": results, "versions": sorted(set(versions))}
-        self.write(f"results/{name}.json.gz", gzip.compress(json.dumps(record).encode(), 6, mtime=0))
+        self.write(
+            f"results/{name}.json.gz", gzip.compress(json.dumps(record).encode(), 6, mtime=0)
+        )
 
     def _has_plan(self, plan: dict[str, Any]) -> bool:
         with contextlib.suppress(InputError):

@@ -53,7 +53,9 @@ class Measure:
 
     def run(self) -> list[dict[str, Result]]:
         subjects = [
-            Subject(network.read(io.BytesIO(file), "a network"), seed, self.shared_seed, self.engine)
+            Subject(
+                network.read(io.BytesIO(file), "a network"), seed, self.shared_seed, self.engine
+            )
             for file, seed in zip(self.networks, self.seeds, strict=True)
         ]
         taken = {i.key: i.measurement.take_all(subjects, i.task.build()) for i in self.items}
@@ -85,7 +87,9 @@ def execute(job: Job) -> Done | Failure:
     except Exception as error:
         bad_input, where = isinstance(error, InputError), user_code.place_of(error)
         summary = str(error) if bad_input else f"{type(error).__name__}: {error}"
-        return Failure(f"{where}: {summary}" if where else summary, traceback.format_exc(), not bad_input)
+        return Failure(
+            f"{where}: {summary}" if where else summary, traceback.format_exc(), not bad_input
+        )
 
 
 @functools.cache

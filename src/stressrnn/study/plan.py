@@ -6,9 +6,9 @@ from typing import Any
 
 from stressrnn import limits, user_code
 from stressrnn.engine import library
-from stressrnn.errors import InputError
+from stressrnn.errors import InputError, place
 from stressrnn.experiments import health
-from stressrnn.experiments.design import Cohort, Setup, place
+from stressrnn.experiments.design import Cohort, Setup
 from stressrnn.experiments.measurement import Measurement, Request
 from stressrnn.experiments.own import PerNetwork
 from stressrnn.network import check_channels

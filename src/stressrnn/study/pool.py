@@ -60,7 +60,9 @@ class LocalPool:
         if not gpus:
             one_core = dict.fromkeys(_ONE_THREAD, "1") | {"JAX_PLATFORMS": "cpu"}
             settings = [one_core] * (workers or usual_workers())
-        self._workers = [_Worker(env, logs / f"worker-{k}.log") for k, env in enumerate(settings, 1)]
+        self._workers = [
+            _Worker(env, logs / f"worker-{k}.log") for k, env in enumerate(settings, 1)
+        ]
         self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
         for worker in reversed(self._workers):
             self._idle.put(worker)
@@ -70,7 +72,9 @@ class LocalPool:
         self.description = f"{len(settings)} {noun}{'s' * (len(settings) > 1)}"
 
     def capacity(self) -> int:
-        return len(self._workers) + 1  # one waiting, so that no worker idles while results are saved
+        return (
+            len(self._workers) + 1
+        )  # one waiting, so that no worker idles while results are saved
 
     def submit(self, job: Job) -> "Future[Done | Failure]":
         return self._threads.submit(self._run, job)

@@ -43,7 +43,9 @@ class Progress:
         self._console.print(message)
 
     def refresh(self) -> None:
-        self._bar.update(self._task, completed=self._done, total=self._total, description=self._state())
+        self._bar.update(
+            self._task, completed=self._done, total=self._total, description=self._state()
+        )
         due = time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES
         if not self._console.is_terminal and (due or 0 < self._jobs_done == self._jobs):
             self._last_line = time.monotonic()

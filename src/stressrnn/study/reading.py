@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from stressrnn import files, limits, network, presets, user_code
-from stressrnn.errors import InputError, choose
+from stressrnn.errors import InputError, choose, place
 from stressrnn.experiments import health
 from stressrnn.experiments.catalog import KINDS
-from stressrnn.experiments.design import Declared, NetworkFile, Setup, place
+from stressrnn.experiments.design import Declared, NetworkFile, Setup
 from stressrnn.experiments.experiment import Experiment
 from stressrnn.experiments.own import PerNetwork
 from stressrnn.settings import split_kind
@@ -98,7 +98,9 @@ def _entries(tables: tuple[dict[str, Any], ...], folder: Path) -> list[Entry]:
             source = user_code.Source.read(kind, folder) if user_code.is_reference(kind) else None
             kind = kind if source else choose(kind, KINDS, "kind")
             experiment = (source.load(PerNetwork) if source else KINDS[kind])(**settings)
-            name = usual = experiment.name or (type(experiment).__name__.lower() if source else kind)
+            name = usual = experiment.name or (
+                type(experiment).__name__.lower() if source else kind
+            )
             if name.lower() in taken and experiment.name:
                 raise InputError(f"the name {name!r} is taken.")
             for repeat in range(2, len(tables) + 3):
@@ -119,7 +121,9 @@ def _declared(tables: tuple[CohortTable, ...], setup: Setup) -> dict[str, Declar
                 continue
             if table.name.lower() in map(str.lower, declared):
                 raise InputError(f"the name {table.name!r} is taken.")
-            folder = None if table.folder is None else setup.folder / Path(table.folder).expanduser()
+            folder = (
+                None if table.folder is None else setup.folder / Path(table.folder).expanduser()
+            )
             found = _networks_in(folder) if folder else ()
             declared[table.name] = Declared(table, table.inoculation(), found, table.networks)
     return declared
@@ -135,7 +139,10 @@ def _networks_in(folder: Path) -> tuple[NetworkFile, ...]:
     found: dict[str, NetworkFile] = {}
     for path in paths:
         content = files.read_small(path, limits.NETWORK_FILE_BYTES)
-        net, sha256 = network.read(io.BytesIO(content), str(path)), hashlib.sha256(content).hexdigest()
+        net, sha256 = (
+            network.read(io.BytesIO(content), str(path)),
+            hashlib.sha256(content).hexdigest(),
+        )
         if sha256 in found:
             raise InputError(f"{path} is a copy of {found[sha256].path}, and would count twice.")
         biases = net.b_rec is not None or net.b_out is not None

@@ -36,7 +36,9 @@ class CohortTable(Overrides):
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
         if self.name and self.name.lower() in BUILT_IN_GROUPS:
-            raise InputError(f"the name {self.name!r} is built in. Choose another, or leave it out.")
+            raise InputError(
+                f"the name {self.name!r} is built in. Choose another, or leave it out."
+            )
         if self.folder is not None:
             if not self.name:
                 raise InputError("a folder of networks needs a name.")
@@ -52,7 +54,9 @@ class CohortTable(Overrides):
     def inoculation(self) -> Condition:
         if self.trained_under == NONE:
             return Condition()
-        return Condition(stress=self.trained_under, delta=self.train_delta, dispersion=self.dispersion)
+        return Condition(
+            stress=self.trained_under, delta=self.train_delta, dispersion=self.dispersion
+        )
 
 
 class ClusterTable(Settings):

@@ -7,7 +7,9 @@ from typing import Any
 from stressrnn.study.folder import RunFolder
 
 
-def needs(plan: dict[str, Any], requests: Iterable[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
+def needs(
+    plan: dict[str, Any], requests: Iterable[dict[str, Any]]
+) -> dict[str, list[dict[str, Any]]]:
     """An experiment's requests, by the network that each applies to."""
     found: dict[str, list[dict[str, Any]]] = {}
     for request in requests:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from stressrnn import limits, seeds
 from stressrnn.errors import InputError
@@ -44,13 +44,7 @@ class Task(Settings):
                 f"{type(self).__name__} needs its own score(): the default one compares two or "
                 "more outputs during an epoch named 'decision'."
             )
-        decision = trials.epochs["decision"]
-        chosen, right = (_largest(time_average(x, decision)) for x in (outputs, trials.targets))
-        share = (chosen & right).sum(axis=1) / np.maximum(chosen.sum(axis=1), 1)
-        return {
-            "accuracy": np.where(right.sum(axis=1) == 1, share, np.nan),
-            "confidence": time_average(_margin(outputs), decision),
-        }
+        return score_choices(outputs, trials.targets, trials.epochs["decision"])
 
     def credit(
         self, trials: Trials, outputs: Float[np.ndarray, "trial time output"]
@@ -144,6 +138,20 @@ class Task(Settings):
                 f"{name} lasts {steps:,.0f} steps; a trial's limit is {limits.TRIAL_STEPS:,}."
             )
         return math.floor(steps)
+
+
+def score_choices(
+    outputs: Float[np.ndarray, "trial time choice"],
+    targets: Float[np.ndarray, "trial time choice"],
+    decision: Bool[np.ndarray, "trial time"],
+) -> dict[str, Float[np.ndarray, " trial"]]:
+    """The largest mean output is the answer. Equal outputs share the credit."""
+    chosen, right = (_largest(time_average(x, decision)) for x in (outputs, targets))
+    share = (chosen & right).sum(axis=1) / np.maximum(chosen.sum(axis=1), 1)
+    return {
+        "accuracy": np.where(right.sum(axis=1) == 1, share, np.nan),
+        "confidence": time_average(_margin(outputs), decision),
+    }
 
 
 def _largest(values: np.ndarray) -> np.ndarray:

@@ -26,8 +26,13 @@ def compare(experiments: Mapping[str, Data]) -> pd.DataFrame:
     """
     table, ours = reported(), _Ours(experiments)
     table["experiment"] = [_kind(row) for row in table.itertuples()]
-    table = table[[kind in experiments and len(experiments[kind].metrics) > 0 for kind in table["experiment"]]]
-    values = [getattr(ours, row.experiment)(experiments[row.experiment], row) for row in table.itertuples()]
+    table = table[
+        [kind in experiments and len(experiments[kind].metrics) > 0 for kind in table["experiment"]]
+    ]
+    values = [
+        getattr(ours, row.experiment)(experiments[row.experiment], row)
+        for row in table.itertuples()
+    ]
     return table.assign(ours=np.array(values, float))
 
 
@@ -65,7 +70,9 @@ class _Ours:
     def mechanisms(self, data: Data, row: Any) -> float:
         metric = row.metric.removesuffix("_wilcoxon_q")
         delta = 0.5 if np.isnan(row.delta) else row.delta
-        found = rows(self._changes, group=row.group, stress=row.operator, delta=delta, metric=metric)
+        found = rows(
+            self._changes, group=row.group, stress=row.operator, delta=delta, metric=metric
+        )
         return _first(found["median" if metric == row.metric else "q"])
 
     def tradeoff(self, data: Data, row: Any) -> float:
@@ -95,7 +102,9 @@ class _Ours:
         if row.metric == "displacement_reduction":
             naive, resilient = (data.values("displacement", group=group) for group in _GROUPS)
             return 100 * (1 - resilient.mean() / naive.mean()) if naive.mean() else np.nan
-        return _table3(row, lambda metric, group, delta: data.values(metric, group=group, delta=delta))
+        return _table3(
+            row, lambda metric, group, delta: data.values(metric, group=group, delta=delta)
+        )
 
     def energy(self, data: Data, row: Any) -> float:
         def values(metric: str, group: str, delta: float) -> pd.Series:
@@ -104,7 +113,9 @@ class _Ours:
             if metric == "energy_deviation":
                 return energy.relative_deviation(data, group, delta)
             # The paper's U for this row ranks its Eq. 19, in which a fall is positive.
-            return energy.cost_change(data, metric, group, delta) * (-1 if "mwu" in row.metric else 1)
+            return energy.cost_change(data, metric, group, delta) * (
+                -1 if "mwu" in row.metric else 1
+            )
 
         return _table3(row, values)
 

@@ -4,7 +4,7 @@ The operator is w_i_to_e_up at 0.5 unless a statement names another. The margins
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -48,10 +48,13 @@ def _statement(kind: str, text: str) -> Callable[[Callable[[Data, Experiments], 
     return lambda parts: STATEMENTS.append(Statement(text, kind, parts))
 
 
-def judge(experiments: Experiments) -> tuple[pd.DataFrame, pd.DataFrame]:
+def judge(
+    experiments: Experiments, numbers: Iterable[int] = range(1, 19)
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each statement and a row for each part, from data by the experiment's kind."""
     verdicts, details = [], []
-    for number, statement in enumerate(STATEMENTS, 1):
+    for number in numbers:
+        statement = STATEMENTS[number - 1]
         row = {"number": number, "statement": statement.text}
         data = experiments.get(statement.kind)
         if data is None or data.metrics.empty:
@@ -85,7 +88,9 @@ def _(data: Data, _: Experiments) -> Parts:
     yield within("gap under 0.02", 0.02, *_both(data, "accuracy", regime="trained", delta=0))
 
 
-@_statement("delay", "Stress of 0.25 costs naive networks over 0.2 in accuracy, and resilient ones less")
+@_statement(
+    "delay", "Stress of 0.25 costs naive networks over 0.2 in accuracy, and resilient ones less"
+)
 def _(data: Data, _: Experiments) -> Parts:
     naive, resilient = _both(data, "accuracy", **_ROBUSTNESS)
     yield positive("resilient above naive", welch(resilient, naive))
@@ -93,19 +98,27 @@ def _(data: Data, _: Experiments) -> Parts:
     yield positive("naive loss above 0.2", t_test(lost, 0.2))
 
 
-@_statement("stress_response", "Resilient networks keep their accuracy (to 2%), and more of their confidence")
+@_statement(
+    "stress_response",
+    "Resilient networks keep their accuracy (to 2%), and more of their confidence",
+)
 def _(data: Data, _: Experiments) -> Parts:
     yield within("change under 2%", 2, data.change("accuracy", group="resilient", delta=0.5))
     naive, resilient = (data.change("confidence", group=group, delta=0.5) for group in GROUPS)
     yield positive("smaller loss of confidence", mann_whitney(resilient, naive))
 
 
-@_statement("mechanisms", "In naive networks, each targeted operator lowers r_e, both drives onto E, their ratio and accuracy")
+@_statement(
+    "mechanisms",
+    "In naive networks, each targeted operator lowers r_e, both drives onto E, their ratio and accuracy",
+)
 def _(data: Data, _: Experiments) -> Parts:
     yield from (_moves(data, "naive", name, m, DOWN) for name in TARGETED for m in _SUPPRESSED)
 
 
-@_statement("mechanisms", "In naive networks, r_i_up moves those measures less than the other three do")
+@_statement(
+    "mechanisms", "In naive networks, r_i_up moves those measures less than the other three do"
+)
 def _(data: Data, _: Experiments) -> Parts:
     for metric in _SUPPRESSED:
         size = {s: data.change(metric, group="naive", stress=s, delta=0.5).abs() for s in TARGETED}
@@ -114,23 +127,33 @@ def _(data: Data, _: Experiments) -> Parts:
             yield positive(f"{metric} moves more under {name}", wilcoxon(other - mildest))
 
 
-@_statement("mechanisms", "In resilient networks, inhibition onto E grows as r_e, excitation and the ratio fall")
+@_statement(
+    "mechanisms",
+    "In resilient networks, inhibition onto E grows as r_e, excitation and the ratio fall",
+)
 def _(data: Data, _: Experiments) -> Parts:
     yield _moves(data, "resilient", MAIN, "h_i_to_e", UP)
     yield from (_moves(data, "resilient", MAIN, m, DOWN) for m in ("r_e", "h_e_to_e", "ei_ratio"))
 
 
-@_statement("mechanisms", "In networks resilient to the other targeted operators, inhibition onto E falls")
+@_statement(
+    "mechanisms", "In networks resilient to the other targeted operators, inhibition onto E falls"
+)
 def _(data: Data, _: Experiments) -> Parts:
     yield from (_moves(data, "resilient", s, "h_i_to_e", DOWN) for s in TARGETED if s != MAIN)
 
 
-@_statement("mechanisms", "Scaling all weights or all gains up adds excitation onto E, in either group")
+@_statement(
+    "mechanisms", "Scaling all weights or all gains up adds excitation onto E, in either group"
+)
 def _(data: Data, _: Experiments) -> Parts:
     yield from (_moves(data, g, name, "h_e_to_e", UP) for g in GROUPS for name in ("w_up", "r_up"))
 
 
-@_statement("mechanisms", "Scaling them all down raises the E/I ratio, except in naive networks at 0.5, where it falls")
+@_statement(
+    "mechanisms",
+    "Scaling them all down raises the E/I ratio, except in naive networks at 0.5, where it falls",
+)
 def _(data: Data, _: Experiments) -> Parts:
     for name in ("w_down", "r_down"):
         for group, delta, way in (
@@ -145,8 +168,12 @@ def _(data: Data, experiments: Experiments) -> Parts:
     naive, resilient = _both(data, "accuracy", **_LONG_DELAYS)
     yield positive("naive above resilient", welch(naive, resilient))
     if "tradeoff" in experiments:
-        samples = tradeoff.Tradeoff().samples(experiments["tradeoff"], "train_delta", **_LONG_DELAYS)
-        yield positive("so over all training magnitudes", tradeoff.pooled_tests(samples)["main_effect"])
+        samples = tradeoff.Tradeoff().samples(
+            experiments["tradeoff"], "train_delta", **_LONG_DELAYS
+        )
+        yield positive(
+            "so over all training magnitudes", tradeoff.pooled_tests(samples)["main_effect"]
+        )
     else:
         is_naive = [1] * len(naive) + [0] * len(resilient)
         yield positive("so by HC3", regression([*naive, *resilient], naive=is_naive))
@@ -157,18 +184,29 @@ def _(data: Data, _: Experiments) -> Parts:
     yield within("gap under 0.05", 0.05, *_both(data, "accuracy", regime="long", delta=0.25))
 
 
-@_statement("tradeoff", "Every training magnitude and size shows both gaps: robustness (2) and long delays (10)")
+@_statement(
+    "tradeoff",
+    "Every training magnitude and size shows both gaps: robustness (2) and long delays (10)",
+)
 def _(data: Data, _: Experiments) -> Parts:
     for sweep in tradeoff.SWEEPS:
-        for gap, labels, way in (("robustness", _ROBUSTNESS, DOWN), ("long-delay", _LONG_DELAYS, UP)):
+        for gap, labels, way in (
+            ("robustness", _ROBUSTNESS, DOWN),
+            ("long-delay", _LONG_DELAYS, UP),
+        ):
             for level, pair in tradeoff.Tradeoff().samples(data, sweep, **labels).items():
                 if (sweep, level) != ("n_units", data.n_units):  # the other sweep has that pair
                     yield positive(f"{gap} gap at {sweep} {level:g}", welch(*pair), way)
 
 
-@_statement("tradeoff", "In larger networks the long-delay gap is wider, and the robustness gap narrower")
+@_statement(
+    "tradeoff", "In larger networks the long-delay gap is wider, and the robustness gap narrower"
+)
 def _(data: Data, _: Experiments) -> Parts:
-    for said, labels in (("long-delay gap widens", _LONG_DELAYS), ("robustness gap narrows", _ROBUSTNESS)):
+    for said, labels in (
+        ("long-delay gap widens", _LONG_DELAYS),
+        ("robustness gap narrows", _ROBUSTNESS),
+    ):
         samples = tradeoff.Tradeoff().samples(data, "n_units", **labels)
         yield positive(said, tradeoff.pooled_tests(samples)["interaction"])
 
@@ -180,17 +218,24 @@ def _geometry(data: Data, metric: str, way: int) -> Parts:
         yield positive(f"against naive at {delta:g}", mann_whitney(resilient, naive), way)
 
 
-@_statement("geometry", "Resilient activity is displaced less, even than naive activity at half the stress")
+@_statement(
+    "geometry", "Resilient activity is displaced less, even than naive activity at half the stress"
+)
 def _(data: Data, _: Experiments) -> Parts:
     return _geometry(data, "displacement", DOWN)
 
 
-@_statement("geometry", "Resilient activity keeps more to its subspace, even than naive activity at half the stress")
+@_statement(
+    "geometry",
+    "Resilient activity keeps more to its subspace, even than naive activity at half the stress",
+)
 def _(data: Data, _: Experiments) -> Parts:
     return _geometry(data, "rho", UP)
 
 
-@_statement("energy", "Resilient networks use less energy, and stress moves it less and more uniformly")
+@_statement(
+    "energy", "Resilient networks use less energy, and stress moves it less and more uniformly"
+)
 def _(data: Data, _: Experiments) -> Parts:
     yield positive("less energy unstressed", mann_whitney(*_both(data, "energy", delta=0)))
     deviations = [energy.relative_deviation(data, group, 0.5) for group in GROUPS]
@@ -198,7 +243,10 @@ def _(data: Data, _: Experiments) -> Parts:
     yield positive("smaller spread of the deviation", brown_forsythe(*deviations))
 
 
-@_statement("energy", "Stress lowers the cost of I to E synapses in naive networks, and raises it in resilient ones")
+@_statement(
+    "energy",
+    "Stress lowers the cost of I to E synapses in naive networks, and raises it in resilient ones",
+)
 def _(data: Data, _: Experiments) -> Parts:
     yield _moves(data, "naive", MAIN, "cost_i_to_e", DOWN)
     yield _moves(data, "resilient", MAIN, "cost_i_to_e", UP)

@@ -10,11 +10,15 @@ import matplotlib as mpl
 
 from stressrnn.experiments import health
 from stressrnn.report.figures import (
+    controls,
+    courses,
     curves,
     heat_maps,
     learning,
+    memory,
     population,
     response,
+    screen,
     style,
     tradeoff,
 )
@@ -31,6 +35,17 @@ _BY_KIND: dict[str, Callable[[Any, Any, Any], style.Drawn]] = {
     "geometry": population.geometry,
     "energy": population.energy,
     "topology": population.topology,
+    "fixed_points": memory.fixed_points,
+    "decoding": memory.decoding,
+    "screen": screen.screen,
+    "training_controls": controls.training_controls,
+    "specificity": heat_maps.specificity,
+    "untrained": heat_maps.mechanisms,
+    "topology_nulls": controls.topology_nulls,
+    "sweep": controls.sweep,
+    "combinations": heat_maps.combinations,
+    "recovery": courses.recovery,
+    "plasticity": courses.plasticity,
 }
 
 
@@ -46,13 +61,17 @@ def draw_all(record: Record) -> dict[str, Picture]:
     """By the experiment's name. One with no results yet has no figure."""
     pictures = {}
     with mpl.rc_context(mpl.rcParamsDefault | style.SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # names in scripts that the font lacks
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing"
+        )  # names in scripts that the font lacks
         if record.curves:
             pictures[health.NAME] = _saved(*learning.learning_curves(record))
         for section in record.sections:
             if len(section.data.metrics):
                 draw = _BY_KIND[section.experiment.kind]
-                pictures[section.name] = _saved(*draw(section.experiment, section.data, section.analysis))
+                pictures[section.name] = _saved(
+                    *draw(section.experiment, section.data, section.analysis)
+                )
     return pictures
 
 

@@ -57,7 +57,7 @@ def own(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
     for ax, metric in zip(axes.flat, metrics, strict=False):
         by_magnitude(ax, experiment, data, metric, baseline=True)
     style.legend(figure, style.group_entries(data.groups))
-    return figure, f"Each dot is a network, and black marks are means with SEMs. {style.sizes(data)}"
+    return figure, f"{style.DOTS} {style.sizes(data)}"
 
 
 def by_magnitude(ax: Any, experiment: Any, data: Data, metric: str, baseline: bool) -> None:

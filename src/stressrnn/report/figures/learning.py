@@ -19,7 +19,9 @@ def learning_curves(record: Record) -> style.Drawn:
         values = table[column].astype(float).groupby([table["group"], line, table["step"]]).median()
         for (group, _), course in values.groupby(level=[0, 1]):
             steps, marker = course.index.get_level_values("step"), "o" if len(course) == 1 else ""
-            ax.plot(steps, style.finite(course), color=colour[group], lw=1, alpha=0.75, marker=marker)
+            ax.plot(
+                steps, style.finite(course), color=colour[group], lw=1, alpha=0.75, marker=marker
+            )
         if name == "loss" and (values > 0).any():
             style.log_axis(ax, "y")
     axes[0].set(title="Loss", ylabel="Median loss of a batch")

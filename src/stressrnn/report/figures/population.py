@@ -12,7 +12,6 @@ from stressrnn.experiments import energy as costs
 from stressrnn.experiments.data import Analysis, Data
 from stressrnn.report.figures import curves, style
 
-_DOTS = "Each dot is a network, and black marks are means with SEMs."
 _PARTS = {  # metrics, weight, opacity
     "synapses onto E": (["cost_onto_e"], SYNAPSE_COST, 1.0),
     "synapses onto I": (["cost_onto_i"], SYNAPSE_COST, 0.6),
@@ -48,9 +47,10 @@ def geometry(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
     style.legend(figure, style.group_entries(data.groups) | entries)
     return figure, (
         "Above: two trials with different answers (colour and black, ending at the dots) in the "
-        "first three baseline components of each group's first network. " * bool(shown)
+        "first three baseline components of each group's first network. "
+        * bool(shown)
         + "Displacement within the baseline subspace, and the share of variance that stays in it. "
-        f"{_DOTS} {style.sizes(data)}"
+        f"{style.DOTS} {style.sizes(data)}"
     )
 
 
@@ -61,9 +61,18 @@ def energy(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
     for k, group in enumerate(data.groups):
         x, bottom = np.arange(len(deltas) + 1) + (k + 0.5) * width - 0.4, 0.0
         for metrics, weight, alpha in _PARTS.values():
-            means = [[data.values(m, group=group, delta=d).mean() for m in metrics] for d in (0, *deltas)]
+            means = [
+                [data.values(m, group=group, delta=d).mean() for m in metrics] for d in (0, *deltas)
+            ]
             height = weight * style.finite(means).sum(axis=1)
-            axes[0].bar(x, np.nan_to_num(height), 0.92 * width, np.nan_to_num(bottom), color=colour[group], alpha=alpha)
+            axes[0].bar(
+                x,
+                np.nan_to_num(height),
+                0.92 * width,
+                np.nan_to_num(bottom),
+                color=colour[group],
+                alpha=alpha,
+            )
             bottom += height
         sems = [costs.level(data, group, delta).sem() for delta in (0, *deltas)]
         axes[0].errorbar(x, bottom, style.finite(sems), fmt="none", color=style.BLACK, lw=1.1)
@@ -73,25 +82,33 @@ def energy(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
     magnitude = f"Magnitude of {style.short(experiment.stress)}"
     axes[0].set(xlabel=magnitude, ylabel="Energy per step (a.u.)")
 
-    deviations = {f"{d:g}": {g: 100 * costs.relative_deviation(data, g, d) for g in data.groups} for d in deltas}
+    deviations = {
+        f"{d:g}": {g: 100 * costs.relative_deviation(data, g, d) for g in data.groups}
+        for d in deltas
+    }
     style.dots(axes[1], deviations, colour)
     axes[1].set(xlabel=magnitude, ylabel="Deviation from baseline energy (%)")
     pathways = {
         f"{a.upper()} to {b.upper()}": {
-            group: costs.cost_change(data, f"cost_{a}_to_{b}", group, deltas[-1]) for group in data.groups
+            group: costs.cost_change(data, f"cost_{a}_to_{b}", group, deltas[-1])
+            for group in data.groups
         }
         for b in "ei"
         for a in "ei"
     }
     style.dots(axes[2], pathways, colour)
     style.zero_line(axes[2])
-    axes[2].set(title=style.condition(experiment.stress, deltas[-1]), ylabel="Change in synaptic cost (%)")
+    axes[2].set(
+        title=style.condition(experiment.stress, deltas[-1]), ylabel="Change in synaptic cost (%)"
+    )
     style.letter(axes)
-    parts = {name: {"color": style.BLACK, "alpha": part[2], "lw": 7} for name, part in _PARTS.items()}
+    parts = {
+        name: {"color": style.BLACK, "alpha": part[2], "lw": 7} for name, part in _PARTS.items()
+    }
     style.legend(figure, style.group_entries(data.groups) | parts)
     return figure, (
         "Mean energy by its parts, its deviation from baseline, and the change in the cost of each "
-        f"pathway. {_DOTS} {style.sizes(data)}"
+        f"pathway. {style.DOTS} {style.sizes(data)}"
     )
 
 
@@ -100,7 +117,10 @@ def topology(_: Any, data: Data, found: Analysis) -> style.Drawn:
     for ax, metric in zip(axes, ("density", "reciprocity"), strict=True):
         by_group(ax, data, metric)
     style.letter(axes)
-    return figure, f"Density and weighted reciprocity of the recurrent weights. {_DOTS} {style.sizes(data)}"
+    return (
+        figure,
+        f"Density and weighted reciprocity of the recurrent weights. {style.DOTS} {style.sizes(data)}",
+    )
 
 
 def by_group(ax: Any, data: Data, metric: str, **labels: Any) -> None:

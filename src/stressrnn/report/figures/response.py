@@ -49,7 +49,9 @@ def stress_response(experiment: StressResponse, data: Data, _: Analysis) -> styl
     style.dots(changes, samples, style.colours(data.groups))
     style.zero_line(changes)
     accuracy.set_title("All networks")
-    changes.set(title=f"All networks, {style.condition(**labels)}", ylabel="Change from baseline (%)")
+    changes.set(
+        title=f"All networks, {style.condition(**labels)}", ylabel="Change from baseline (%)"
+    )
     style.letter([*lettered, accuracy, changes])
     unstressed = {"unstressed": {"color": style.BLACK, "linestyle": "--"}}
     style.legend(figure, style.group_entries(data.groups) | unstressed | references)
@@ -66,7 +68,9 @@ def _schematic(ax: Axes, stress: Stress) -> None:
     def covers(term: Any, key: str, population: str) -> bool:
         return getattr(term, key, None) in (population, "all")
 
-    def arrow(start: Any, end: Any, colour: str, head: str = "-|>", bend: float = 0, lw: float = 1.5) -> None:
+    def arrow(
+        start: Any, end: Any, colour: str, head: str = "-|>", bend: float = 0, lw: float = 1.5
+    ) -> None:
         shape = {"arrowstyle": head, "connectionstyle": f"arc3,rad={bend}", "mutation_scale": 13}
         ax.add_patch(FancyArrowPatch(start, end, color=colour, lw=lw, **shape))
 
@@ -99,7 +103,9 @@ def _task(ax: Axes, trial: pd.DataFrame) -> None:
         if k % 2:
             ax.axvspan(steps.min(), steps.max() + step, color=style.SHADE, zorder=0)
         where = (steps.mean() + step / 2, 0.99)
-        ax.annotate(style.short(epoch, 12), where, xycoords=("data", "axes fraction"), ha="center", va="top")
+        ax.annotate(
+            style.short(epoch, 12), where, xycoords=("data", "axes fraction"), ha="center", va="top"
+        )
     ax.margins(x=0, y=0.13)
     ax.set(xlabel="Time (ms)", title="Task")
 
@@ -115,10 +121,15 @@ def _courses(axes: Any, traces: pd.DataFrame, colour: str) -> None:
 
     for output in (column for column in traces if column.startswith("output_")):
         for _, single in traces[traces["realisation"] != "mean"].groupby("realisation"):
-            axes[0].plot(single["time_ms"], style.finite(single[output]), color=colour, alpha=0.2, lw=0.6)
+            axes[0].plot(
+                single["time_ms"], style.finite(single[output]), color=colour, alpha=0.2, lw=0.6
+            )
         draw(axes[0], output)
     axes[0].set_ylabel("Outputs (a.u.)")
     for ax, signal in zip(axes[1:], SIGNALS, strict=True):
         draw(ax, signal)
         was, now = (np.float64(part[signal].astype(float).mean()) for part in (before, after))
-        ax.set(ylabel=style.label(signal), title=prose.percent(100 * (now / was - 1) if was else np.nan))
+        ax.set(
+            ylabel=style.label(signal),
+            title=prose.percent(100 * (now / was - 1) if was else np.nan),
+        )

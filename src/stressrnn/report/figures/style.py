@@ -18,10 +18,18 @@ from stressrnn.experiments.data import Data, describe
 Drawn = tuple[Figure, str]
 """A figure and its caption."""
 
-BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"
+BLUE, ORANGE, GREEN, PINK, SKY, RED = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+)
 GREY, BLACK, SHADE = "#8a8f96", "#222222", "#eef2f6"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, BLACK)
 DASHES = ("-", "--", ":", "-.")
+DOTS = "Each dot is a network, and black marks are means with SEMs."
 
 SETTINGS: Any = {
     "backend": "agg",
@@ -59,7 +67,9 @@ def label(metric: str) -> str:
 
 
 def short(name: object, width: int = 28) -> str:
-    return name if len(name := str(name)) <= width else f"{name[: width - 1]}\N{HORIZONTAL ELLIPSIS}"
+    return (
+        name if len(name := str(name)) <= width else f"{name[: width - 1]}\N{HORIZONTAL ELLIPSIS}"
+    )
 
 
 def condition(stress: str, delta: float) -> str:
@@ -116,7 +126,9 @@ def curve(ax: Axes, samples: Mapping[float, pd.Series], colour: str, **line: Any
     band(ax, x, [each["mean"] for each in found], [each["sem"] for each in found], colour, **line)
 
 
-def dots(ax: Axes, samples: Mapping[str, Mapping[str, pd.Series]], colour: Mapping[str, str]) -> None:
+def dots(
+    ax: Axes, samples: Mapping[str, Mapping[str, pd.Series]], colour: Mapping[str, str]
+) -> None:
     """Each network as a dot, with the mean and SEM in black: `samples[category][group]`."""
     rng, hidden = np.random.default_rng(0), 0
     for position, by_group in enumerate(samples.values()):
@@ -125,9 +137,20 @@ def dots(ax: Axes, samples: Mapping[str, Mapping[str, pd.Series]], colour: Mappi
             x, y = position + (k + 0.5) * width - 0.4, finite(values)
             hidden += int(np.isnan(y).sum())
             jitter = rng.uniform(-0.3, 0.3, len(y)) * width
-            ax.plot(x + jitter, y, "o", color=colour[group], alpha=0.65, mew=0, ms=4, rasterized=len(y) > 500)
+            ax.plot(
+                x + jitter,
+                y,
+                "o",
+                color=colour[group],
+                alpha=0.65,
+                mew=0,
+                ms=4,
+                rasterized=len(y) > 500,
+            )
             found = describe(values)
-            ax.errorbar(x, finite(found["mean"]), finite(found["sem"]), fmt="_", color=BLACK, ms=9, lw=1.1)
+            ax.errorbar(
+                x, finite(found["mean"]), finite(found["sem"]), fmt="_", color=BLACK, ms=9, lw=1.1
+            )
     names = [textwrap.fill(short(name, 40), 14) for name in samples]
     ax.set_xticks(range(len(samples)), names)
     ax.set_xlim(-0.6, len(samples) - 0.4)
@@ -136,7 +159,9 @@ def dots(ax: Axes, samples: Mapping[str, Mapping[str, pd.Series]], colour: Mappi
 
 
 def remark(ax: Axes, text: str) -> None:
-    ax.annotate(text, (0.5, 0.99), xycoords="axes fraction", ha="center", va="top", size=7.5, color=RED)
+    ax.annotate(
+        text, (0.5, 0.99), xycoords="axes fraction", ha="center", va="top", size=7.5, color=RED
+    )
 
 
 def reference_lines(ax: Axes, data: Data) -> dict[str, dict[str, Any]]:

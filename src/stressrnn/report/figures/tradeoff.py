@@ -23,11 +23,17 @@ def tradeoff(experiment: Tradeoff, data: Data, found: Analysis) -> style.Drawn:
         for labels, dashes in dashed:
             table = rows(levels, sweep=sweep, regime=regime, **labels)
             for ax, of, colour in (
-                (top, "naive", style.BLUE),
-                (top, "resilient", style.ORANGE),
-                (bottom, "gap", style.BLACK),
-            ) if len(table) else ():
-                style.band(ax, table["level"], table[f"{of}_mean"], table[f"{of}_sem"], colour, ls=dashes)
+                (
+                    (top, "naive", style.BLUE),
+                    (top, "resilient", style.ORANGE),
+                    (bottom, "gap", style.BLACK),
+                )
+                if len(table)
+                else ()
+            ):
+                style.band(
+                    ax, table["level"], table[f"{of}_mean"], table[f"{of}_sem"], colour, ls=dashes
+                )
         entries |= style.reference_lines(top, data)
         style.zero_line(bottom)
         top.set_title(f"{regime.capitalize()} delays")

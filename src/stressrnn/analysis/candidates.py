@@ -1,0 +1,49 @@
+"""Each candidate mechanism's effect on some networks, simulated once for any signatures."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from stressrnn import seeds, stress
+from stressrnn.analysis.evaluation import evaluate
+from stressrnn.analysis.signatures import magnitudes_of, with_pairs
+from stressrnn.network import Network
+from stressrnn.settings import as_list
+from stressrnn.tasks.task import Task
+
+
+def responses(
+    networks: Network | Sequence[Network],
+    task: Task,
+    *,
+    candidates: Iterable[str] = stress.SCALINGS,
+    pairs: bool = False,
+    deltas: Sequence[float] | None = None,
+    dispersion: float = stress.DISPERSION,
+    n_trials: int = 400,
+    seed: int = 0,
+    engine: str = "auto",
+) -> pd.DataFrame:
+    """The input of `screen`: rows of `network`, `stress`, `delta`, `metric` and `value`."""
+    names = [stress.spelling(name) for name in as_list(candidates)]
+    conditions: dict[tuple[str, float], stress.Stress | None] = {("none", 0.0): None}
+    for name in with_pairs(names) if pairs else names:
+        conditions |= {
+            (name, d): stress.named(name, d, dispersion) for d in magnitudes_of(name, deltas)
+        }
+    for network in as_list(networks):
+        for operator in filter(None, conditions.values()):
+            operator.check_fits(network.sign, network.cell_type, task.example.epochs)
+    evaluated = {
+        (k, *condition): evaluate(
+            network,
+            task,
+            stress=operator,
+            n_trials=n_trials,
+            seed=seeds.derive(seed, k),
+            engine=engine,
+        )
+        for k, network in enumerate(as_list(networks))
+        for condition, operator in conditions.items()
+    }
+    return pd.concat(evaluated, names=["network", "stress", "delta"]).reset_index()

@@ -1,0 +1,102 @@
+"""How fast learning makes up for a lasting stress, and what happens when the stress ends."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from stressrnn import analysis, limits
+from stressrnn.analysis import statistics
+from stressrnn.analysis.values import median
+from stressrnn.experiments import prose
+from stressrnn.experiments.data import Analysis, Data
+from stressrnn.experiments.design import Setup
+from stressrnn.experiments.experiment import GroupExperiment, Trials
+from stressrnn.experiments.measurement import (
+    Request,
+    Result,
+    Subject,
+    UnderCondition,
+    reading,
+    result,
+)
+from stressrnn.recipe import Recipe
+from stressrnn.settings import Positive
+from stressrnn.tasks.task import Task
+
+
+class Relearning(UnderCondition):
+    recipe: Recipe
+    n_trials: int
+
+    def take(self, subject: Subject, task: Task) -> Result:
+        options: dict[str, Any] = {
+            "n_trials": self.n_trials,
+            "seed": subject.seed,
+            "engine": subject.engine,
+        }
+        course = analysis.relearn(
+            subject.network, task, self.condition.operator(), **options, **dict(self.recipe)
+        )
+        return result(reading(analysis.recovery(course), **self.condition.labels()), courses=course)
+
+    def work(self) -> float:
+        return 6 * self.recipe.steps * self.recipe.batch_size + 35 * self.n_trials
+
+
+class Recovery(GroupExperiment):
+    kind = "recovery"
+    heading = "Recovery by learning"
+
+    delta: Positive = 0.5
+    """Magnitude of the lasting stress."""
+    steps: int = Field(2000, ge=1, le=limits.TRAINING_STEPS)
+    """Updates under the stress, and again after it."""
+    learning_rate: Positive = 1e-4
+    """A tenth of training's, so that the updates' own noise is small."""
+    n_trials: Trials = 1000
+    """Test trials of each probe."""
+
+    def requests(self, setup: Setup) -> Iterator[Request]:
+        recipe = setup.recipe.replace(
+            steps=self.steps, learning_rate=self.learning_rate, decay_fraction=0, curriculum=()
+        )
+        relearning = Relearning(
+            condition=self.at(self.delta), recipe=recipe, n_trials=self.n_trials
+        )
+        for group, cohort in self.cohorts(setup):
+            yield Request(group, cohort, setup.task, relearning)
+
+    def analyse(self, data: Data) -> Analysis:
+        found = Analysis()
+        for group in data.groups:
+            lost, needed = (
+                data.values(m, group=group) for m in ("accuracy_lost", "trials_to_recover")
+            )
+            loss, accuracy, rate = (
+                found.test(group, metric, statistics.t_test(data.values(metric, group=group)))
+                for metric in ("accuracy_lost", "accuracy_rebound", "r_e_rebound")
+            )
+            text = f"In {group} networks ({prose.count(lost)}), {self.stress} at {self.delta:g} costs {prose.interval(loss, '.3f')} in accuracy."
+            if known := needed.dropna().tolist():
+                never = sum(trials == float("inf") for trials in known)
+                low, middle, high = (
+                    prose.number(x, ",.0f") for x in (min(known), median(needed), max(known))
+                )
+                text += (
+                    f" Of the {len(known)} that lose 0.02 or more, {len(known) - never} regain 90% "
+                    f"of it; the median number of trials needed is {middle} (range {low} to {high})."
+                )
+            found.findings.append(
+                f"{text} When the stress is lifted, accuracy differs from before it by "
+                f"{prose.interval(accuracy)}, and r_e by {prose.interval(rate, '+.0f')} percent."
+            )
+        return found
+
+    def method(self) -> str:
+        return (
+            f"Each trained network made {self.steps:,} more updates at a constant rate of "
+            f"{self.learning_rate:g} under {self.stress} at {self.delta:g} (dispersion "
+            f"{self.dispersion:g}), and then as many without it. Accuracy was probed on "
+            f"{self.n_trials:,} trials at up to 17 times in each phase."
+        )

@@ -1,0 +1,87 @@
+"""Fixed points, and the decoder of the remembered stimulus."""
+
+import itertools
+from typing import Any
+
+import pandas as pd
+
+from stressrnn.experiments.data import Analysis, Data, rows
+from stressrnn.report.figures import curves, style
+
+
+def fixed_points(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
+    figure, [axes] = style.grid(1, 2 + len(data.groups), (2.9, 2.9))
+    spectra = data.tables.get("spectra", pd.DataFrame({"network": []}))
+    conditions = [c.labels() for c in experiment.conditions([max(experiment.deltas)])]
+    marks = [
+        {"color": style.BLACK, "marker": "o", "mfc": "none"},
+        {"color": style.GREEN, "marker": "x"},
+    ]
+    for ax, group in zip(axes, data.groups, strict=False):
+        first = rows(spectra, group=group, network=data.levels("network", group=group)[:1], point=0)
+        for labels, mark in zip(conditions, marks, strict=True):
+            if len(values := rows(first, **labels)):
+                ax.plot(
+                    values["real"], values["imaginary"], linestyle="", markeredgewidth=0.7, **mark
+                )
+        if not len(first):
+            style.remark(ax, "no point was found")
+        ax.axvline(0, color=style.GREY, linewidth=0.8)
+        ax.set(title=style.short(group), xlabel="Real part (1/s)", ylabel="Imaginary part (1/s)")
+    for ax, metric, label in (
+        (axes[-2], "n_fixed", "Fixed points found"),
+        (axes[-1], "leading_eigenvalue", "Leading eigenvalue (1/s)"),
+    ):
+        curves.by_magnitude(ax, experiment, data, metric, baseline=True)
+        style.zero_line(ax)
+        ax.set_ylabel(label)
+    style.letter(axes)
+    entries = {
+        style.condition(**c): mark | {"linestyle": ""}
+        for c, mark in zip(conditions, marks, strict=True)
+    }
+    style.legend(figure, style.group_entries(data.groups) | entries)
+    return figure, (
+        "The Jacobian's spectrum at the slowest point of each group's first network; then, for "
+        "every network, the number of fixed points and the largest real part at its slowest "
+        f"point. {style.DOTS} {style.sizes(data)}"
+    )
+
+
+def decoding(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
+    delays, refitted = sorted(experiment.delays_ms), data.has("accuracy_refit")
+    figure, axes = style.grid(1 + refitted, len(delays), (4.4, 2.8), sharey="row")
+    conditions = [c.labels() for c in experiment.conditions(experiment.deltas)]
+    dashed = list(zip(conditions, itertools.cycle(style.DASHES)))
+    colour, entries = style.colours(data.groups), style.group_entries(data.groups)
+    entries |= {style.condition(**c): {"color": style.BLACK, "linestyle": d} for c, d in dashed}
+    for column, delay in zip(axes.T, delays, strict=True):
+        for group, (labels, dashes) in itertools.product(data.groups, dashed):
+            table = rows(data.tables["curves"], group=group, delay_ms=delay, **labels)
+            style.curve(
+                column[0], dict(list(table.groupby("time_ms")["r2"])), colour[group], ls=dashes
+            )
+        column[0].set(title=f"Delay of {delay:g} ms", xlabel="Time in the delay (ms)")
+        if refitted:
+            samples = {
+                f"{name}, {'unstressed' if labels['stress'] == 'none' else 'at ' + format(labels['delta'], 'g')}": {
+                    group: data.values(metric, group=group, delay_ms=delay, **labels)
+                    for group in data.groups
+                }
+                for labels in conditions
+                for name, metric in (("own", "accuracy"), ("refitted", "accuracy_refit"))
+            }
+            style.dots(column[1], samples, colour)
+            entries |= style.reference_lines(column[1], data)
+            column[1].set_xlabel("Decision threshold")
+    for ax, label in zip(
+        axes[:, 0], ("Decoded variance (R2)", style.label("accuracy")), strict=False
+    ):
+        ax.set_ylabel(label)
+    style.letter(axes.flat)
+    style.legend(figure, entries)
+    below = f" Below: accuracy with the network's own threshold and a refitted one. {style.DOTS}"
+    return figure, (
+        "Cross-validated decoding of the remembered stimulus, as means with SEMs."
+        f"{below * refitted} {style.sizes(data)}"
+    )
