@@ -1,9 +1,10 @@
 // The kernel as two XLA custom calls. src/stressrnn/engine/native.py is the other side.
+#include "xla/ffi/api/ffi.h"
+
 #include <cstdlib>
 #include <memory>
 
 #include "kernel.h"
-#include "xla/ffi/api/ffi.h"
 
 namespace {
 
@@ -27,9 +28,12 @@ class Arguments {
 
   Problem problem(int64_t populations) {
     const auto size = [&](size_t argument, size_t axis) { return at(argument).dimensions()[axis]; };
-    return {size(5, 0), int(size(5, 1)), int(size(2, 0)), int(size(5, 2)), int(size(2, 1)),
-            int(size(11, 0)), int(populations), next(), next(), next(), next(), next(), next(),
-            next<uint32_t>(), next<uint32_t>(), next(), next(), next(), next(), next(), next()};
+    return {size(5, 0),      int(size(5, 1)),  int(size(2, 0)),  int(size(5, 2)),
+            int(size(2, 1)), int(size(11, 0)), int(populations), next(),
+            next(),          next(),           next(),           next(),
+            next(),          next<uint32_t>(), next<uint32_t>(), next(),
+            next(),          next(),           next(),           next(),
+            next()};
   }
 
  private:
@@ -83,14 +87,21 @@ ffi::Error gradient(int64_t isa, ffi::RemainingArgs args, Out loss, Out w_rec, O
   if (args.size() != kProblemArguments + 4) return kStale;
   Arguments in(args);
   const Problem problem = in.problem(0);
-  const Gradient out = {in.next(),           in.next(),           in.next(),
-                        in.next(),           loss->typed_data(),  w_rec->typed_data(),
-                        w_in->typed_data(),  w_out->typed_data(), x0->typed_data()};
-  return run(isa, problem, [&](const Kernel& k, char* memory) { k.gradient(problem, out, memory); });
+  const Gradient out = {in.next(),          in.next(),           in.next(),
+                        in.next(),          loss->typed_data(),  w_rec->typed_data(),
+                        w_in->typed_data(), w_out->typed_data(), x0->typed_data()};
+  return run(isa, problem,
+             [&](const Kernel& k, char* memory) { k.gradient(problem, out, memory); });
 }
 
 auto binding() {
-  return ffi::Ffi::Bind().Attr<int64_t>("isa").RemainingArgs().Ret<In>().Ret<In>().Ret<In>().Ret<In>();
+  return ffi::Ffi::Bind()
+      .Attr<int64_t>("isa")
+      .RemainingArgs()
+      .Ret<In>()
+      .Ret<In>()
+      .Ret<In>()
+      .Ret<In>();
 }
 
 }  // namespace

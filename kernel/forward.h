@@ -150,7 +150,8 @@ class Forward {
     const int padded = w.padded, last = padded - kLanes;
     for (int i = 0; i < padded; i += kLanes) {
       const Floats state = load(x + i);
-      store(x + i, state + load(alpha + i) * (load(drive + i) - state) + load(sd + i) * load(z + i));
+      store(x + i,
+            state + load(alpha + i) * (load(drive + i) - state) + load(sd + i) * load(z + i));
     }
     store(x + last, keep(load<Ints>(w.is_unit + last), load(x + last)));
   }

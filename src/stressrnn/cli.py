@@ -101,7 +101,8 @@ def run(
         folder = out or Path("runs") / plan.study.path.stem
         options = running.Options(folder, workers, scheduler, tuple(reuse or ()))
         if dry_run:
-            return running.dry_run(plan, options, console)
+            running.dry_run(plan, options, console)
+            return
         with running.run(plan, options, console) as (_, failures):
             _report(folder, console)
         if failures:

@@ -57,8 +57,8 @@ def train(
     `recipe` takes the settings of `Recipe`, such as `steps`. `loss(rates, outputs, goal)`, written
     with `jax.numpy`, replaces the paper's loss and its rate penalty. Validation changes no weight.
     """
-    options = {"stress": stress, "engine": engine, "loss": loss}
-    pauses = {"validate_every": validate_every, "snapshots_at": snapshots_at}
+    options: dict[str, Any] = {"stress": stress, "engine": engine, "loss": loss}
+    pauses: dict[str, Any] = {"validate_every": validate_every, "snapshots_at": snapshots_at}
     return train_cohort([network], task, seeds=[seed], **options | pauses | recipe)[0]
 
 

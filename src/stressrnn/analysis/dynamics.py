@@ -62,7 +62,7 @@ class _Flow:
         return self.per_second[:, None] * (self.weights * self.activation(x)[1] - np.eye(len(x)))
 
     def slowest_near(self, x: State) -> State:
-        """Levenberg-Marquardt on the speed. SciPy's factorises by QR or SVD, at ten times the cost."""
+        """Levenberg-Marquardt by Cholesky, which is far cheaper than SciPy's QR or SVD."""
         damping, velocity = 1e-2 * self.per_second.mean() ** 2, self.velocity(x)
         for _ in range(_ITERATIONS):
             jacobian, speed = self.jacobian(x), np.linalg.norm(velocity)
@@ -97,7 +97,9 @@ def points_from(
     speeds = [float(np.linalg.norm(flow.velocity(x))) for x in ends]
     found: list[Point] = []
     for speed, x in sorted(zip(speeds, ends, strict=True), key=lambda pair: pair[0]):
-        near = (_SAME_FIXED if speed <= FIXED_SPEED else _SAME_SLOW) * max(np.linalg.norm(x), 1)
+        near = (_SAME_FIXED if speed <= FIXED_SPEED else _SAME_SLOW) * max(
+            float(np.linalg.norm(x)), 1
+        )
         if speed <= max_speed and all(np.linalg.norm(x - p.state) > near for p in found):
             found.append(flow.point(x))
     return found

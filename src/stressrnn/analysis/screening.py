@@ -47,7 +47,8 @@ class Screen:
         ]
         if not named:
             said = [
-                f"None fits: no candidate among {len(self.table)} gives these signatures, at any magnitude tried."
+                f"None fits: no candidate among {len(self.table)} gives these signatures, at "
+                "any magnitude tried."
             ]
         elif len(named) == 1:
             said = [f"One candidate of {len(self.table)} fits: {named[0]}."]
@@ -71,7 +72,8 @@ class Screen:
         if n == 1:
             return [
                 *said,
-                "With one network the spread between networks is unknown, so exclusions are too confident.",
+                "With one network the spread between networks is unknown, so exclusions are "
+                "too confident.",
             ]
         return [*said, f"This rests on {n} networks."]
 
@@ -89,7 +91,7 @@ class _Candidate:
 
 
 def screen(responses: pd.DataFrame, signatures: Mapping[str, Any]) -> Screen:
-    """Hold signatures against the table from `responses`, or against a screen's rows of metrics.csv.
+    """Hold signatures against the table from `responses`, or a screen's rows of metrics.csv.
 
     A signature is "up", "down" or {"percent": -35, "sem": 5}. A candidate is consistent if at some
     magnitude the percent changes have p > 0.05, and at least half of its networks move by 5% or

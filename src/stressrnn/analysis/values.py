@@ -28,7 +28,7 @@ def quantile(values: np.ndarray | pd.Series, q: float) -> float:
     array = array[~np.isnan(array)]
     if not len(array):
         return np.nan
-    low, high = (float(np.quantile(array, q, method=side)) for side in ("lower", "higher"))  # type: ignore[call-overload]
+    low, high = (float(np.quantile(array, q, method=side)) for side in ("lower", "higher"))
     if np.isinf(low) or np.isinf(high):
         return low if np.isinf(low) else high
     return low + (high - low) * (q * (len(array) - 1) % 1)

@@ -97,7 +97,7 @@ class Cohort:
 def unstack(tree: Tree) -> list[Tree]:
     """One tree of NumPy arrays per network."""
     leaves, structure = jax.tree.flatten(jax.device_get(tree))
-    return [structure.unflatten(each) for each in zip(*leaves, strict=True)]
+    return [jax.tree.unflatten(structure, each) for each in zip(*leaves, strict=True)]
 
 
 def for_each_network(function: Callable[..., Any], *trees: Any) -> Any:

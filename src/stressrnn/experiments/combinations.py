@@ -93,7 +93,10 @@ class Combinations(GroupExperiment):
             ours, told = data.where(group=group), []
             for metric, delta, second in itertools.product(METRICS, self.deltas, self.deltas):
                 for null, values in self.interactions(ours, metric, partner, delta, second).items():
-                    said = f"{group}, {self.stress} {delta:g} with {partner} {second:g}: % beyond the {null}"
+                    said = (
+                        f"{group}, {self.stress} {delta:g} with {partner} {second:g}: % "
+                        f"beyond the {null}"
+                    )
                     outcome = found.test(
                         said, metric, statistics.t_test(values), f"{group}, {null}"
                     )
@@ -109,7 +112,8 @@ class Combinations(GroupExperiment):
                         ("r_e", "product"),
                     ):
                         told.append(
-                            f"{metric} departs from the {null} of their effects by {prose.interval(outcome, '+.1f')} percent"
+                            f"{metric} departs from the {null} of their effects by "
+                            f"{prose.interval(outcome, '+.1f')} percent"
                         )
             found.findings.append(
                 f"In {group} networks ({prose.count(values)}) under {self.stress} and {partner}, "

@@ -31,12 +31,9 @@ class Decode(UnderCondition):
 
     def take(self, subject: Subject, task: Task) -> Result:
         trials, labels = task.sample(self.n_trials, subject.seed), self.condition.labels()
-        options = {
-            "stress": self.condition.operator(),
-            "seed": subject.seed,
-            "engine": subject.engine,
-        }
-        run = stressrnn.simulate(subject.network, trials, **options)
+        run = stressrnn.simulate(
+            subject.network, trials, stress=self.condition.operator(), **subject.options
+        )
         curve = analysis.decode(run)
         end = "some trials diverged" if np.isnan(curve.iloc[-1]) else curve.iloc[-1]
         readings = [reading(measures({"r2": end}), **labels)]
@@ -79,7 +76,10 @@ class Decoding(GroupExperiment):
                 compare_groups(found, data, "r2", when, **labels)
                 for group in data.groups:
                     r2 = data.values("r2", group=group, **labels)
-                    text = f"{when}, {group} networks ({prose.count(r2)}) hold the stimulus with R2 = {prose.mean(r2, '.2f')}"
+                    text = (
+                        f"{when}, {group} networks ({prose.count(r2)}) hold the stimulus "
+                        f"with R2 = {prose.mean(r2, '.2f')}"
+                    )
                     if data.has("accuracy_refit"):
                         text += _refit(found, data.where(group=group, **labels), f"{group}, {when}")
                     found.findings.append(prose.sentence(text))
@@ -87,9 +87,11 @@ class Decoding(GroupExperiment):
 
     def method(self) -> str:
         return (
-            f"Each network ran {self.n_trials:,} trials at delays of {prose.listing(self.delays_ms)} "
+            f"Each network ran {self.n_trials:,} trials at delays of "
+            f"{prose.listing(self.delays_ms)} "
             f"ms, {self.said(self.deltas)}. Ridge regression read the remembered stimulus from the "
-            "rates at ten times, scored by R2 over five folds. For two choices, logistic regression "
+            "rates at ten times, scored by R2 over five folds. For two choices, logistic "
+            "regression "
             "refitted the threshold on the difference of the outputs, also over five folds."
         )
 
@@ -97,9 +99,15 @@ class Decoding(GroupExperiment):
 def _refit(found: Analysis, data: Data, said: str) -> str:
     raw, refit = data.values("accuracy"), data.values("accuracy_refit")
     gain = found.test(f"{said}: refitted - own, paired", "accuracy", statistics.t_test(refit - raw))
-    text = f". A refitted threshold takes accuracy from {prose.mean(raw)} to {prose.mean(refit)} ({prose.evidence(gain)})"
+    text = (
+        f". A refitted threshold takes accuracy from {prose.mean(raw)} to "
+        f"{prose.mean(refit)} ({prose.evidence(gain)})"
+    )
     if data.memoryless is None:
         return text
     above = statistics.t_test(refit - data.memoryless)
     found.test(f"{said}: refitted - no memory", "accuracy", above)
-    return f"{text}, which differs from the {data.memoryless:.3f} that needs no memory by {prose.interval(above)}"
+    return (
+        f"{text}, which differs from the {data.memoryless:.3f} that needs no memory by "
+        f"{prose.interval(above)}"
+    )

@@ -37,8 +37,7 @@ class Search(UnderCondition):
             subject.network,
             task,
             stress=self.condition.operator(),
-            seed=subject.seed,
-            engine=subject.engine,
+            **subject.options,
             **self.model_dump(exclude={"condition"}),
         )
         fixed, labels = [point for point in points if point.fixed], self.condition.labels()
@@ -99,7 +98,8 @@ class FixedPoints(GroupExperiment):
                 when, leading = prose.under(**labels), data.values(metric, group=group, **labels)
                 count = median(data.values("n_fixed", group=group, **labels))
                 told.append(
-                    f"{prose.number(count)} and {prose.number(median(leading))}/s {when} ({prose.count(leading)})"
+                    f"{prose.number(count)} and {prose.number(median(leading))}/s {when} "
+                    f"({prose.count(leading)})"
                 )
                 if condition.stress != "none":
                     outcome = statistics.wilcoxon(leading - data.baseline(metric, group=group))

@@ -50,6 +50,11 @@ class Subject:
     shared_seed: int
     engine: str
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments that every simulating function takes."""
+        return {"seed": self.seed, "engine": self.engine}
+
 
 class Measurement(Settings):
     """Its result is stored under its settings, so experiments that ask for the same share it."""

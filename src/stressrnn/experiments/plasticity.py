@@ -28,8 +28,7 @@ class Episode(Measurement):
             subject.network,
             task,
             n_trials=self.n_trials,
-            seed=subject.seed,
-            engine=subject.engine,
+            **subject.options,
             **dict(self.rule),
         )
         return result(*(reading(values, trials=gone) for gone, values in probes))
@@ -78,7 +77,8 @@ class Plasticity(GroupExperiment):
                         f"{metric} {prose.percent(outcome.estimate)} ({prose.evidence(outcome)})"
                     )
                 found.findings.append(
-                    f"In {group} networks ({prose.count(change)}), the median changes {when} are {prose.listing(told)}."
+                    f"In {group} networks ({prose.count(change)}), the median changes {when} "
+                    f"are {prose.listing(told)}."
                 )
         return found
 

@@ -1,7 +1,6 @@
 """How fast learning makes up for a lasting stress, and what happens when the stress ends."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from pydantic import Field
 
@@ -30,11 +29,7 @@ class Relearning(UnderCondition):
     n_trials: int
 
     def take(self, subject: Subject, task: Task) -> Result:
-        options: dict[str, Any] = {
-            "n_trials": self.n_trials,
-            "seed": subject.seed,
-            "engine": subject.engine,
-        }
+        options = subject.options | {"n_trials": self.n_trials}
         course = analysis.relearn(
             subject.network, task, self.condition.operator(), **options, **dict(self.recipe)
         )
@@ -77,7 +72,10 @@ class Recovery(GroupExperiment):
                 found.test(group, metric, statistics.t_test(data.values(metric, group=group)))
                 for metric in ("accuracy_lost", "accuracy_rebound", "r_e_rebound")
             )
-            text = f"In {group} networks ({prose.count(lost)}), {self.stress} at {self.delta:g} costs {prose.interval(loss, '.3f')} in accuracy."
+            text = (
+                f"In {group} networks ({prose.count(lost)}), {self.stress} at {self.delta:g} "
+                f"costs {prose.interval(loss, '.3f')} in accuracy."
+            )
             if known := needed.dropna().tolist():
                 never = sum(trials == float("inf") for trials in known)
                 low, middle, high = (
@@ -85,7 +83,8 @@ class Recovery(GroupExperiment):
                 )
                 text += (
                     f" Of the {len(known)} that lose 0.02 or more, {len(known) - never} regain 90% "
-                    f"of it; the median number of trials needed is {middle} (range {low} to {high})."
+                    f"of it; the median number of trials needed is {middle} (range {low} to "
+                    f"{high})."
                 )
             found.findings.append(
                 f"{text} When the stress is lifted, accuracy differs from before it by "

@@ -97,7 +97,8 @@ class Screen(Experiment):
             for metric, s in self.signatures.items()
         ]
         return (
-            f"The signatures were {prose.listing(given)}. Each network ran {self.n_trials:,} trials "
+            f"The signatures were {prose.listing(given)}. Each network ran {self.n_trials:,} "
+            "trials "
             f"under each of {len(self.tried)} candidates on a grid of magnitudes (dispersion "
             f"{self.dispersion:g}), between which log changes were interpolated. The misfit is a "
             "squared Mahalanobis distance that counts the measurements' errors and the covariance "

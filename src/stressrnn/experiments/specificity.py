@@ -70,7 +70,8 @@ class Specificity(ManyOperators):
             better, worse = (sure["estimate"] > 0).sum(), (sure["estimate"] < 0).sum()
             who, than = _SAID[str(family)]
             found.findings.append(
-                f"{who} are more accurate than {than} in {better} of {len(tests)} cases and less in "
+                f"{who} are more accurate than {than} in {better} of {len(tests)} cases and "
+                "less in "
                 f"{worse} (q < 0.05; {tests['p'].isna().sum()} could not be tested). The mean "
                 f"difference is {prose.mean(tests['estimate'], '+.3f')}."
             )

@@ -37,11 +37,10 @@ class ExampleTrial(UnderCondition):
     def take(self, subject: Subject, task: Task) -> Result:
         trial = analysis.clear_examples(task, subject.shared_seed)[0]
         repeated = trial[np.zeros(_REALISATIONS, int)]
-        options = {"seed": subject.seed, "engine": subject.engine}
         parts = []
         for condition in (BASELINE, self.condition):
             every = analysis.traces(
-                subject.network, task, repeated, stress=condition.operator(), **options
+                subject.network, task, repeated, stress=condition.operator(), **subject.options
             ).rename(columns={"trial": "realisation"})
             every = every.drop(columns=[f"output_{k}" for k in range(_CHANNELS, task.n_outputs)])
             mean = every.groupby("time_ms", as_index=False).mean().assign(realisation="mean")

@@ -122,7 +122,8 @@ class Sweep(Experiment):
 
     def method(self) -> str:
         return (
-            f"Naive and resilient cohorts were trained with {self.setting} at the study's value and "
+            f"Naive and resilient cohorts were trained with {self.setting} at the study's "
+            "value and "
             f"at {prose.listing(self.values)}. Each pair went through the paper's experiments, and "
             f"statements {prose.listing(JUDGED)} were judged for each."
         )

@@ -1,6 +1,7 @@
 """Is lower reciprocity just lower density? Shuffled and pruned nulls."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -34,7 +35,7 @@ class Nulls(Measurement):
         )
         readings = [reading(measures({"reciprocity_excess": reciprocity(weights) - shuffled}))]
         for density in _DENSITIES[analysis.density(weights) >= _DENSITIES].tolist():
-            at_random = np.mean(
+            at_random: Any = np.mean(
                 [reciprocity(analysis.pruned(weights, density, rng)) for _ in draws]
             )
             weakest = reciprocity(analysis.pruned(weights, density))

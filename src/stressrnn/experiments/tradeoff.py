@@ -29,7 +29,7 @@ class Tradeoff(OneOperator):
     heading = "The trade-off, by training magnitude and size"
 
     train_deltas: Many[Positive] | None = None
-    """Training magnitudes. By default 0.25, 0.5, 0.75, 1, 1.5 and 2, as far as the operator goes."""
+    """Training magnitudes. By default 0.25, 0.5, 0.75, 1, 1.5 and 2, where the operator can."""
     sizes: Many[Annotated[int, Field(ge=2, le=limits.UNITS)]] = (50, 100, 200, 400, 500)
     """Numbers of units."""
     deltas: Many[NonNegative] = (0.25,)

@@ -40,7 +40,8 @@ class Untrained(Mechanisms):
                     )
                 if name not in CONTROLS or set(self.stress) <= set(CONTROLS):
                     found.findings.append(
-                        f"In {a} against {b} networks, {name} at {delta:g} changes {prose.listing(told)}."
+                        f"In {a} against {b} networks, {name} at {delta:g} changes "
+                        f"{prose.listing(told)}."
                     )
         return found
 

@@ -39,5 +39,5 @@ def network(found: dict[str, np.ndarray], **settings: Any) -> Network:
     mask = {"mask": found["rec_connectivity"] != 0} if "rec_connectivity" in found else {}
     # All-zero biases are left out, so that the compiled engine can run the network.
     biases = {"b_rec": b_rec, "b_out": b_out} if b_rec.any() or b_out.any() else {}
-    optional = {"x0": x0.ravel(), "sign": check_dale(found), **mask, **biases}
+    optional: dict[str, Any] = {"x0": x0.ravel(), "sign": check_dale(found), **mask, **biases}
     return Network.from_arrays(w_rec, w_in, w_out, **settings, **optional)

@@ -16,7 +16,7 @@ import psutil
 
 from stressrnn.study.jobs import Done, Failure, Job
 
-_ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NPROC", "PJRT_NPROC")
+ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NPROC", "PJRT_NPROC")
 _WORKER_BYTES = 2**30
 _LOG_TAIL_BYTES = 20_000
 _NETWORKS_ON_A_GPU = 50
@@ -58,7 +58,7 @@ class LocalPool:
     def __init__(self, workers: int | None, gpus: list[str], logs: Path) -> None:
         settings = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus[:workers]]
         if not gpus:
-            one_core = dict.fromkeys(_ONE_THREAD, "1") | {"JAX_PLATFORMS": "cpu"}
+            one_core = dict.fromkeys(ONE_THREAD, "1") | {"JAX_PLATFORMS": "cpu"}
             settings = [one_core] * (workers or usual_workers())
         self._workers = [
             _Worker(env, logs / f"worker-{k}.log") for k, env in enumerate(settings, 1)

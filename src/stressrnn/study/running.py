@@ -11,7 +11,7 @@ from rich.console import Console
 
 from stressrnn.engine import library
 from stressrnn.errors import InputError
-from stressrnn.study import backlog, estimate, pool, schedule
+from stressrnn.study import backlog, cluster, estimate, pool, schedule
 from stressrnn.study.folder import RunFolder
 from stressrnn.study.plan import Plan
 from stressrnn.study.progress import Progress
@@ -105,12 +105,9 @@ def _engine(plan: Plan, console: Console) -> str:
 
 def _executor(plan: Plan, options: Options, folder: RunFolder) -> pool.Executor:
     settings = plan.study.settings
-    if options.scheduler or (settings.cluster and options.workers is None):
-        from stressrnn.study import cluster
-
-        if options.scheduler:
-            return cluster.connect(options.scheduler)
-        assert settings.cluster
-        return cluster.start_slurm(settings.cluster)
+    if options.scheduler:
+        return cluster.connect(options.scheduler)
+    if settings.cluster and options.workers is None:
+        return cluster.SlurmExecutor(settings.cluster)
     gpus = [] if settings.engine == "native" else pool.visible_gpus()
     return pool.LocalPool(options.workers, gpus, folder.path / "logs")

@@ -110,7 +110,8 @@ def _(data: Data, _: Experiments) -> Parts:
 
 @_statement(
     "mechanisms",
-    "In naive networks, each targeted operator lowers r_e, both drives onto E, their ratio and accuracy",
+    "In naive networks, each targeted operator lowers r_e, both drives onto E, their ratio "
+    "and accuracy",
 )
 def _(data: Data, _: Experiments) -> Parts:
     yield from (_moves(data, "naive", name, m, DOWN) for name in TARGETED for m in _SUPPRESSED)

@@ -40,7 +40,8 @@ def topology_nulls(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
     style.letter(axes)
     return (
         figure,
-        f"Reciprocity, and what is left of its gap under each null. {style.DOTS} {style.sizes(data)}",
+        f"Reciprocity, and what is left of its gap under each null. {style.DOTS} "
+        f"{style.sizes(data)}",
     )
 
 

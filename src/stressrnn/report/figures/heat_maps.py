@@ -160,7 +160,8 @@ def combinations(experiment: Any, data: Data, found: Analysis) -> style.Drawn:
         row[0].set_ylabel(style.short(partner))
     figure.colorbar(scale, ax=axes, label="Interaction (%)", shrink=0.7, extend="both")
     return figure, (
-        "Mean interaction by the two magnitudes: accuracy beyond the sum of the single changes, and "
+        "Mean interaction by the two magnitudes: accuracy beyond the sum of the single "
+        "changes, and "
         "r_e beyond their product. A positive number means that two falls together do less than "
         f"expected. Bold numbers have q < 0.05. {style.sizes(data)}"
     )
@@ -169,7 +170,7 @@ def combinations(experiment: Any, data: Data, found: Analysis) -> style.Drawn:
 def _numbers(
     ax: Axes,
     table: pd.DataFrame,
-    scale: ScalarMappable,
+    scale: Any,
     text: str,
     dark: Callable[[float], bool],
     bold: Any = False,

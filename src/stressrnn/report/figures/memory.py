@@ -64,7 +64,7 @@ def decoding(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
         column[0].set(title=f"Delay of {delay:g} ms", xlabel="Time in the delay (ms)")
         if refitted:
             samples = {
-                f"{name}, {'unstressed' if labels['stress'] == 'none' else 'at ' + format(labels['delta'], 'g')}": {
+                f"{name}, at {labels['delta']:g}" if labels["delta"] else f"{name}, unstressed": {
                     group: data.values(metric, group=group, delay_ms=delay, **labels)
                     for group in data.groups
                 }

@@ -23,7 +23,7 @@ def geometry(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
     paths = data.tables.get("trajectories", pd.DataFrame({"group": []}))
     shown = [group for group in data.groups if group in set(paths["group"])]
     figure = Figure((max(8.4, 3.6 * len(shown)), 3.4 + 3.6 * bool(shown)), layout="constrained")
-    rows = figure.add_gridspec(1 + bool(shown), 1, height_ratios=[1.25] * bool(shown) + [1])
+    rows: Any = figure.add_gridspec(1 + bool(shown), 1, height_ratios=[1.25] * bool(shown) + [1])
     conditions = [c.labels() for c in experiment.conditions(sorted(experiment.deltas))]
     dashed = list(zip(conditions, itertools.cycle(style.DASHES)))
     for group, cell in zip(shown, rows[0].subgridspec(1, len(shown) or 1), strict=False):
@@ -119,7 +119,8 @@ def topology(_: Any, data: Data, found: Analysis) -> style.Drawn:
     style.letter(axes)
     return (
         figure,
-        f"Density and weighted reciprocity of the recurrent weights. {style.DOTS} {style.sizes(data)}",
+        f"Density and weighted reciprocity of the recurrent weights. {style.DOTS} "
+        f"{style.sizes(data)}",
     )
 
 

@@ -27,7 +27,9 @@ def stress_response(experiment: StressResponse, data: Data, _: Analysis) -> styl
     traces = data.tables.get("traces", pd.DataFrame({"group": []}))
     shown = [group for group in data.groups if group in set(traces["group"])]
     figure = Figure((11.5, 5.9 + 2.1 * len(shown)), layout="constrained")
-    rows = figure.add_gridspec(2 + len(shown), 1, height_ratios=[1.35, *[1] * len(shown), 1.35])
+    rows: Any = figure.add_gridspec(
+        2 + len(shown), 1, height_ratios=[1.35, *[1] * len(shown), 1.35]
+    )
     top = rows[0].subgridspec(1, 2, width_ratios=[1, 1.7]).subplots()
     condition, lettered = experiment.at(max(experiment.deltas)), [*top]
     _schematic(top[0], condition.operator() or Stress())
@@ -71,7 +73,11 @@ def _schematic(ax: Axes, stress: Stress) -> None:
     def arrow(
         start: Any, end: Any, colour: str, head: str = "-|>", bend: float = 0, lw: float = 1.5
     ) -> None:
-        shape = {"arrowstyle": head, "connectionstyle": f"arc3,rad={bend}", "mutation_scale": 13}
+        shape: Any = {
+            "arrowstyle": head,
+            "connectionstyle": f"arc3,rad={bend}",
+            "mutation_scale": 13,
+        }
         ax.add_patch(FancyArrowPatch(start, end, color=colour, lw=lw, **shape))
 
     for (source, target), (start, end, bend) in _PATHWAYS.items():

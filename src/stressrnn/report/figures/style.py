@@ -116,7 +116,7 @@ def finite(values: Any) -> np.ndarray:
 def band(ax: Axes, x: Sequence[float], mean: Any, sem: Any, colour: str, **line: Any) -> None:
     mean, sem = finite(mean), finite(sem)
     ax.fill_between(x, mean - sem, mean + sem, color=colour, alpha=0.2, linewidth=0)
-    ax.plot(x, mean, color=colour, **{"marker": "o"} | line)
+    ax.plot(x, mean, color=colour, marker="o", **line)
 
 
 def curve(ax: Axes, samples: Mapping[float, pd.Series], colour: str, **line: Any) -> None:
@@ -166,11 +166,11 @@ def remark(ax: Axes, text: str) -> None:
 
 def reference_lines(ax: Axes, data: Data) -> dict[str, dict[str, Any]]:
     """Draw chance, and the accuracy that needs no memory. Returns their legend entries."""
-    entries = {}
+    entries: dict[str, dict[str, Any]] = {}
     for name, level, dashes in (("chance", data.chance, ":"), ("no memory", data.memoryless, "-.")):
         if level is not None:
-            entries[name] = line = {"color": GREY, "linestyle": dashes, "linewidth": 1}
-            ax.axhline(level, zorder=1, **line)
+            entries[name] = {"color": GREY, "linestyle": dashes, "linewidth": 1}
+            ax.axhline(level, zorder=1, **entries[name])
     return entries
 
 

@@ -1,0 +1,41 @@
+import os
+
+os.environ |= {"JAX_PLATFORMS": "cpu", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+import jaxtyping
+
+# Named array axes are checked in the analyses, whose arrays pass through no JAX transformation.
+jaxtyping.install_import_hook(
+    [f"stressrnn.analysis.{name}" for name in ("trial_measures", "misfit", "graph")],
+    "beartype.beartype",
+)
+
+import hypothesis
+import pytest
+
+import stressrnn as sr
+
+hypothesis.settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=25, database=None
+)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def task():
+    return sr.tasks.DelayedComparison()
+
+
+@pytest.fixture(scope="session")
+def naive():
+    return sr.examples.load("naive")
+
+
+@pytest.fixture(scope="session")
+def small(task):
+    return sr.Network.create(task, n_units=20, seed=1, spectral_radius=0.9)
+
+
+@pytest.fixture(params=["native", "jax"])
+def engine(request):
+    return request.param

@@ -1,0 +1,239 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+import reference
+from reference import assert_close
+from scipy import stats
+
+import stressrnn as sr
+from stressrnn import update
+from stressrnn.engine import library, philox
+from stressrnn.engine.rig import Rig
+from stressrnn.engine.simulation import realise
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize(
+    ("counter", "key", "words"),
+    [  # published with Random123 (Salmon et al., 2011)
+        ([0] * 4, [0] * 2, [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]),
+        ([0xFFFFFFFF] * 4, [0xFFFFFFFF] * 2, [0x408F276D, 0x41C83B0E, 0xA20BC7C6, 0x6D5451FD]),
+    ],
+)
+def test_philox_gives_its_published_answers(counter, key, words):
+    assert list(map(int, reference.philox(counter, key))) == words
+    assert list(map(int, philox.philox(np.uint32(key), *np.uint32(counter)))) == words
+
+
+@pytest.mark.parametrize("n_units", [5, 37, 200])
+def test_all_eight_operators_match_float64(task, engine, n_units):
+    net, trials = sr.Network.create(task, n_units=n_units, seed=n_units), task.sample(2, seed=1)
+    for name in (None, *sr.stress.OPERATORS):
+        stress = name and sr.stress.named(name, (0.1, 0.5))
+        run = sr.simulate(net, trials, stress=stress, seed=2, engine=engine)
+        rates, outputs, _ = reference.run(net, trials, stress, seed=2)
+        assert_close(run.rates, rates)
+        assert_close(run.outputs, outputs)
+
+
+@pytest.mark.parametrize("isa", library.instruction_sets())
+def test_each_instruction_set_runs_a_trained_network(task, naive, isa, monkeypatch):
+    monkeypatch.setenv("STRESSRNN_ISA", isa)
+    stress, trials = sr.stress.named("w_i_to_e_up+r_e_down+noise", 0.05), task.sample(3)
+    assert Rig(naive, stress, 0, "auto").engine.instruction_set == isa
+    assert_close(
+        sr.simulate(naive, trials, stress=stress).rates, reference.run(naive, trials, stress)[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({"activation": "softplus", "biases": True, "spectral_radius": 0.5}, "w_up"),
+        ({"activation": "tanh", "tau_ms": (30, 200)}, "silence_e+noise_i"),
+        ({"activation": "sigmoid", "i_types": {"pv": 0.5, "sst": 0.5}}, "w_pv_to_e_up+r_sst_down"),
+        ({}, "w_i_to_e_up+r_e_down+noise@delay"),
+    ],
+)
+def test_what_the_kernel_lacks_goes_to_jax_and_matches_float64(task, settings, name):
+    net, trials = sr.Network.create(task, n_units=24, **settings), task.sample(2)
+    if net.b_rec is not None:
+        net = net.replace(b_rec=np.linspace(-1, 1, 24), b_out=[0.3, -0.2])
+    stress = sr.stress.named(name, 0.3)
+    run, (rates, outputs, _) = (
+        sr.simulate(net, trials, stress=stress),
+        reference.run(net, trials, stress),
+    )
+    assert_close(run.rates, rates)
+    assert_close(run.outputs, outputs)
+    with pytest.raises(sr.InputError, match="does not cover"):
+        sr.simulate(net, trials, stress=stress, engine="native")
+
+
+def test_the_order_of_units_is_free(task, small, engine):
+    order = np.random.default_rng(0).permutation(20)
+    mixed = sr.Network.from_arrays(
+        small.w_rec[np.ix_(order, order)], small.w_in[order], small.w_out[:, order],
+        x0=small.x0[order], dt_ms=20, tau_ms=100, activation="relu", noise=0,
+    )  # fmt: skip
+    options = {
+        "stress": sr.stress.named("w_i_to_e_up+r_e_down", 0.2, 0),
+        "noise": 0.0,
+        "engine": engine,
+    }
+    a, b = (sr.simulate(net, task.sample(2).inputs, **options) for net in (small, mixed))
+    assert_close(b.rates, a.rates[:, :, order])
+    assert_close(b.drives, a.drives)
+
+
+@pytest.mark.parametrize("name", [None, "w_i_to_e_up", "w_down+r_e_down"])
+def test_gradients_match_autodiff_and_finite_differences(engine, name):
+    task = sr.tasks.DelayedComparison(delay_ms=(400, 1500))  # some trials are padded
+    net, trials = sr.Network.create(task, n_units=37, spectral_radius=0.9), task.sample(3)
+    stress = name and sr.stress.named(name, (0.1, 0.4))
+    rig = Rig(net, stress, 0, engine)
+    batch, goal = rig.batch(trials), update.Goal(trials.targets, trials.mask, trials.valid)
+    compute = jax.jit(rig.engine.loss_and_gradient)
+    loss, gradient = compute(rig.weights, rig.model, batch, update.objective(goal, 37, 1e-3))
+    rates, outputs, matrices = reference.run(net, trials, stress)
+    assert_close(loss, reference.loss(trials, rates, outputs))
+
+    factors = np.divide(matrices, net.w_rec, out=np.zeros_like(matrices), where=net.w_rec != 0)
+    noise = np.array([reference.normals(rig.model.key, 0, k, task.n_steps, 37) for k in range(3)])
+
+    def plain(weights):
+        def trial(factor, gain, inputs, xi):
+            def step(x, now):
+                x = (
+                    0.8 * x
+                    + 0.2 * ((weights.rec.T * factor) @ jax.nn.relu(x) + now[0] @ weights.inp)
+                    + 0.4**0.5 * 0.02 * now[1]
+                )
+                return x, jax.nn.relu(x)
+
+            r = jax.lax.scan(step, weights.x0, (inputs, xi))[1]
+            return r, (r * gain) @ weights.out
+
+        r, y = jax.vmap(trial)(factors, batch.gain, trials.inputs, noise)
+        error = (trials.mask * ((y - trials.targets) ** 2).sum(2)).sum(1) / (
+            trials.mask.sum(1) + 1e-6
+        )
+        return (error + 1e-3 * (trials.valid * (r**2).mean(2)).sum(1) / trials.valid.sum(1)).mean()
+
+    automatic, rng = jax.jit(jax.grad(plain))(rig.weights), np.random.default_rng(0)
+    for array, ours, theirs in zip(
+        ("w_rec", "w_in", "w_out", "x0"), gradient, automatic, strict=False
+    ):
+        present = net.w_rec.T != 0 if array == "w_rec" else 1
+        assert_close(ours * present, theirs * present)
+        direction = rng.random(getattr(net, array).shape)
+        ends = [
+            reference.loss(
+                trials,
+                *reference.run(net, trials, stress, **{array: getattr(net, array) + h * direction})[
+                    :2
+                ],
+            )
+            for h in (-1e-8, 1e-8)
+        ]
+        assert np.sum(np.asarray(ours).T * direction) == pytest.approx(
+            np.diff(ends)[0] / 2e-8, rel=1e-3
+        )
+
+
+def bare_noise(engine, seed):
+    """With alpha = 1 and no weights, a rate is its input plus the noise."""
+    net = sr.Network.from_arrays(
+        np.zeros((50, 50)), np.ones((50, 1)), np.ones((1, 50)),
+        sign=[1] * 49 + [-1], dt_ms=20, tau_ms=20, activation="relu", noise=0.5**0.5,
+    )  # fmt: skip
+    return sr.simulate(net, np.full((100, 100, 1), 8.0), seed=seed, engine=engine).rates - 8.0
+
+
+def test_noise_is_normal_and_uncorrelated(engine):
+    z = bare_noise(engine, seed=0).astype(float)
+    assert stats.kstest(z.ravel(), "norm").pvalue > 0.001
+    assert (np.abs(z) > 3).mean() == pytest.approx(2 * stats.norm.sf(3), rel=0.1)
+    for axis in range(3):
+        for values in (z, z**2):  # a cosine and its sine share a radius
+            series = np.moveaxis(values, axis, 0).reshape(z.shape[axis], -1)
+            correlations = (
+                np.corrcoef(series)[np.triu_indices(len(series), 1)] * series.shape[1] ** 0.5
+            )
+            assert np.abs(correlations).max() < 5
+            assert correlations.std() == pytest.approx(1, abs=0.07)
+    assert abs(np.corrcoef(z.ravel(), bare_noise(engine, seed=1).ravel())[0, 1]) < 0.006
+
+
+def test_a_seed_gives_the_same_noise_on_both_engines():
+    np.testing.assert_allclose(bare_noise("native", 3), bare_noise("jax", 3), atol=1e-4)
+
+
+def test_a_realised_stress_is_the_first_trials(task, small):
+    stress, trials = sr.stress.named("w_i_to_e_up+r_e_down+noise", 0.3), task.sample(1)
+    frozen = sr.simulate(realise(small, stress, seed=4), trials, seed=4)
+    assert_close(frozen.outputs, sr.simulate(small, trials, stress=stress, seed=4).outputs)
+
+
+def test_chunks_change_nothing(task, small, monkeypatch):
+    options = {"stress": sr.stress.named("w_up+r_i_up", (0, 0.1)), "engine": "native"}
+    whole = sr.simulate(small, task.sample(7), **options)
+    monkeypatch.setattr("stressrnn.engine.choice.memory_budget", lambda engine: 25_000)
+    np.testing.assert_array_equal(sr.simulate(small, task.sample(7), **options).rates, whole.rates)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "cause"),
+    [
+        (np.zeros((2, 5, 4)), "3 inputs"),
+        (np.zeros((5, 3)), "trial, time, input"),
+        (np.full((2, 5, 3), np.nan), "NaN"),
+        (np.full((2, 5, 3), 1e300), "infinite"),
+        (np.zeros((0, 5, 3)), "number of trials"),
+    ],
+)
+def test_bad_inputs_never_reach_the_kernel(small, inputs, cause):
+    with pytest.raises(sr.InputError, match=cause):
+        sr.simulate(small, inputs)
+
+
+def test_a_run_as_xarray_has_metadata_and_no_padding(small):
+    trials = sr.tasks.DelayedComparison(delay_ms=(400, 3000)).sample(6)
+    run = sr.simulate(small, trials)
+    data = run.to_xarray()
+    np.testing.assert_array_equal(data["s1"], trials.metadata["s1"])
+    np.testing.assert_array_equal(data["rates"].notnull().all("unit"), trials.valid)
+    np.testing.assert_array_equal(data["rates"].values[trials.valid], run.rates[trials.valid])
+
+
+def run_selftest(folder, *definitions, emulator=()):
+    cmake = [sys.executable, "-m", "cmake"]
+    for command in ([*cmake, "-S", ROOT, "-B", folder, *definitions], [*cmake, "--build", folder]):
+        subprocess.run(command, check=True, capture_output=True)
+    done = subprocess.run([*emulator, folder / "selftest"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_kernel_under_sanitizers(tmp_path):
+    flags = "-DCMAKE_CXX_FLAGS=-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+    printed = run_selftest(tmp_path, flags)
+    assert all(f"checked {isa}" in printed for isa in ("wide", *library.instruction_sets()))
+
+
+@pytest.mark.skipif(
+    not all(map(shutil.which, ("aarch64-linux-gnu-g++", "qemu-aarch64"))),
+    reason="needs an Arm cross-compiler and qemu-user",
+)
+def test_the_kernel_on_arm(tmp_path):
+    target = ["SYSTEM_NAME=Linux", "SYSTEM_PROCESSOR=aarch64", "CXX_COMPILER=aarch64-linux-gnu-g++"]
+    definitions = [
+        f"-DCMAKE_{each}" for each in (*target, "CXX_FLAGS=-O2", "EXE_LINKER_FLAGS=-static")
+    ]
+    assert "checked portable" in run_selftest(tmp_path, *definitions, emulator=["qemu-aarch64"])
