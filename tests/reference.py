@@ -1,4 +1,4 @@
-"""The model in float64 NumPy, one trial and one step at a time. It shares no code with the engines."""
+"""The model in float64 NumPy, a trial and a step at a time, with no code from the engines."""
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def normals(key, stream, trial, rows, columns):
 def run(net, trials, stress=None, seed=0, **arrays):
     """Rates, outputs and each trial's stressed matrix. `arrays` replace the network's own.
 
-    The key and the per-trial draws of the stress come from the package; tests of their own check them.
+    The key and each trial's magnitudes and gains are the package's, and have their own tests.
     """
     rig = Rig(net, stress, seed, "jax")
     model, batch = rig.model, rig.batch(trials)

@@ -80,7 +80,7 @@ def test_padding_enters_no_loss_measure_or_pca(kind, dt_ms):
 
     assert not task.sample(16).valid.all()
     net, results = sr.Network.create(task, n_units=10, spectral_radius=0.8), []
-    for each in (task, Littered(**dict(task))):
+    for each in (task, Littered(**task.model_dump())):
         shape = sr.analysis.geometry(net, each, [sr.stress.named("r_e_down")], n_trials=16)
         trained = sr.train(net, each, steps=1).network
         results.append(

@@ -1,5 +1,6 @@
 """A measure against evidence, delay or magnitude."""
 
+import dataclasses
 from typing import Any
 
 from stressrnn.experiments.data import Analysis, Data
@@ -9,6 +10,7 @@ _MOST_METRICS = 12
 
 
 def psychometric(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
+    data = dataclasses.replace(data, memoryless=None)  # that level is a mean over all evidence
     figure = _against(experiment, data, "evidence", "Evidence (input units)", ["accuracy"])
     for ax in figure.axes:
         style.log_axis(ax, "x")

@@ -27,7 +27,8 @@ def geometry(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
     conditions = [c.labels() for c in experiment.conditions(sorted(experiment.deltas))]
     dashed = list(zip(conditions, itertools.cycle(style.DASHES)))
     for group, cell in zip(shown, rows[0].subgridspec(1, len(shown) or 1), strict=False):
-        ax: Any = figure.add_subplot(cell, projection="3d", title=style.short(group))
+        ax: Any = figure.add_subplot(cell, projection="3d")
+        ax.set_title(style.short(group), loc="left")
         for labels, dashes in dashed:
             chosen = (paths[["group", *labels]] == [group, *labels.values()]).all(axis=1)
             for trial, path in paths[chosen].groupby("trial"):

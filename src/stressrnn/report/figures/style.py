@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from stressrnn.experiments.data import Data, describe
 
@@ -92,7 +92,7 @@ def grid(rows: int, columns: int, size: tuple[float, float] = (3.3, 2.7), **opti
 
 def letter(axes: Iterable[Axes]) -> None:
     for mark, ax in zip(string.ascii_lowercase, axes, strict=False):
-        ax.set_title(f"({mark}) {ax.get_title(loc='left')}")
+        ax.set_title(f"({mark}) {ax.get_title(loc='left')}", loc="left")
 
 
 def legend(figure: Figure, entries: Mapping[str, Mapping[str, Any]]) -> None:
@@ -181,6 +181,8 @@ def zero_line(ax: Axes) -> None:
 def log_axis(ax: Axes, which: str) -> None:
     ax.set(**{f"{which}scale": "log"})
     axis = getattr(ax, f"{which}axis")
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
 

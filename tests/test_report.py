@@ -1,0 +1,216 @@
+"""Every experiment from end to end, and reports of runs that went badly."""
+
+import html
+import re
+import shutil
+
+import numpy as np
+import pytest
+from commands import cli, run, table
+
+import stressrnn as sr
+from stressrnn.experiments.catalog import KINDS
+from stressrnn.report import record
+from stressrnn.study import reading
+from stressrnn.study.folder import RunFolder
+from stressrnn.study.plan import Plan
+
+TWO = 'stress = ["w_i_to_e_up", "r_e_down"]'
+SHRUNKEN = {
+    "stress_response": "n_trials = 20",
+    "psychometric": "n_trials = 20\nevidence = [0.01, 0.5]",
+    "delay": "n_trials = 20\ndelays_ms = [400, 1000]",
+    "mechanisms": f"n_trials = 10\nrealisations = 2\n{TWO}",
+    "geometry": "n_trials = 20",
+    "energy": "n_trials = 20",
+    "topology": "",
+    "fixed_points": "n_starts = 2",
+    "decoding": "n_trials = 50\ndelays_ms = 100",
+    "screen": 'n_trials = 20\ndeltas = [0, 0.5]\ncandidates = ["r_e_down", "r_down"]\nsignatures.h_e_to_e = "down"',
+    "untrained": f"n_trials = 10\nrealisations = 2\n{TWO}",
+    "topology_nulls": "n_draws = 2",
+    "combinations": 'n_trials = 20\ndeltas = [0.1, 0.2]\npartners = "r_e_down"',
+    "recovery": "n_trials = 20\nsteps = 2",
+    "plasticity": "n_trials = 20\nrule = { stressor_trials = 20, rest_trials = 20 }",
+}
+TRAIN_THEIR_OWN = {
+    "tradeoff": "n_trials = 20\ndelays_ms = [400, 1000]\nsizes = [6, 10]\ntrain_deltas = [0.25, 0.5]",
+    "training_controls": "n_trials = 20\ndelays_ms = [400, 1000]",
+    "specificity": f"n_trials = 20\n{TWO}",
+    "sweep": 'n_trials = 20\nsetting = "training.learning_rate"\nvalues = 0.01',
+}
+NASTY = "=1+1 <script>$x^$</script> ../../é"
+
+
+def experiments(settings):
+    return "".join(
+        f'[[experiment]]\nkind = "{kind}"\n{lines}\n' for kind, lines in settings.items()
+    )
+
+
+def visible(out):
+    page = (out / "report.html").read_text(encoding="utf-8")
+    return html.unescape(re.sub(r"<style>.*</style>|<[^>]*>", " ", page, flags=re.DOTALL))
+
+
+def assert_no_stray_nan(out):
+    assert not re.findall(
+        r".{0,80}\b(?:nan|NaN|inf|None)\b(?! fits| has been).{0,40}", visible(out)
+    )
+    metrics, tests = table(out), table(out, "tests")
+    assert metrics.loc[~np.isfinite(metrics["value"]), "note"].notna().all()
+    assert tests.loc[tests["p"].isna(), "note"].notna().all()
+
+
+@pytest.fixture(scope="module")
+def everything(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("everything")
+    top = "networks = 3\nnetwork = { n_units = 10, spectral_radius = 0.9 }\ntraining.steps = 10\n"
+    run(folder, top + experiments(SHRUNKEN | TRAIN_THEIR_OWN), "--workers", 2)
+    return folder / "out"
+
+
+def test_every_experiment_gives_findings_a_figure_and_rows(everything):
+    assert (
+        (SHRUNKEN | TRAIN_THEIR_OWN).keys() == KINDS.keys() == set(table(everything)["experiment"])
+    )
+    assert set(table(everything, "tests")["experiment"]) == KINDS.keys() - {"screen"}
+    for kind in (*KINDS, "training"):
+        assert (everything / "figures" / f"{kind}.png").stat().st_size > 5000
+        assert (
+            b"/FontFile2" in (everything / "figures" / f"{kind}.pdf").read_bytes()
+        )  # TrueType text
+    assert {"group", "candidate", "delta", "misfit", "rank", "consistent"} <= set(
+        table(everything, "screen")
+    )
+    assert_no_stray_nan(everything)
+    page = (everything / "report.html").read_text()
+    assert not re.search(r'(src|href)="(?!data:|#)', page) and "Beside the paper" not in page
+
+
+def test_rows_are_unique_and_the_tables_follow_from_them(everything):
+    metrics = table(everything)
+    assert not metrics.duplicated(
+        [column for column in metrics if column not in ("value", "note")]
+    ).any()
+    r_e = metrics.query(
+        "experiment == 'mechanisms' and metric == 'r_e' and trained_under == 'r_e_down'"
+    )
+    wide = r_e.pivot(index="network", columns="delta", values="value")
+    cell = table(everything, "mechanisms_changes").query(
+        "group == 'resilient' and stress == 'r_e_down' and metric == 'r_e' and delta == 1"
+    )
+    assert cell["median"].item() == pytest.approx(
+        (100 * (wide[1] / wide[0] - 1)).median(), rel=1e-6
+    )
+
+    own = metrics.query(
+        "experiment == 'specificity' and metric == 'accuracy' and trained_under == "
+        "'r_e_down' and stress == 'w_i_to_e_up'"
+    )
+    cell = table(everything, "specificity_matrix").query(
+        "trained_under == 'r_e_down' and stress == 'w_i_to_e_up'"
+    )
+    assert (cell["n"].item(), cell["mean"].item()) == (3, pytest.approx(own["value"].mean()))
+
+
+def test_control_cohorts_are_made_as_they_say(everything):
+    metrics = table(everything)
+
+    def first(experiment, group, query="delta == 0"):
+        name = metrics.query(f"experiment == '{experiment}' and group == '{group}' and {query}")[
+            "network"
+        ].iloc[0]
+        return sr.load(everything / "networks" / f"{name}.npz")
+
+    terms = {
+        g: first("training_controls", g).meta["training"][0]["stress"]["terms"][0]
+        for g in ("dispersion only", "shift only", "state noise")
+    }
+    assert [terms["dispersion only"][key] for key in ("delta", "dispersion")] == [[0, 0], 0.2]
+    assert [terms["shift only"][key] for key in ("delta", "dispersion")] == [[0, 0.5], 0]
+    assert terms["state noise"]["sigma"] == [0, 0.1]
+    assert (
+        first("sweep", "naive", "variant == 0.01").meta["training"][0]["recipe"]["learning_rate"]
+        == 0.01
+    )
+    untrained = first("untrained", "untrained")
+    made = sr.Network.create(sr.tasks.DelayedComparison(), **untrained.meta["created"])
+    np.testing.assert_array_equal(untrained.w_rec, made.w_rec)
+
+
+def test_an_unfinished_run_says_what_it_lacks(everything, tmp_path):
+    out = shutil.copytree(everything, tmp_path / "out")
+    for path in (out / "results").iterdir():
+        if not (path.name.startswith("w_i_to_e_up_0.5_n10") and "-001" in path.name):
+            path.unlink()
+    cli("report", out)
+    assert "Unfinished: delay has 1 of its 6 networks" in visible(
+        out
+    ) and "Nothing could be computed" in visible(out)
+    assert_no_stray_nan(out)
+    shutil.rmtree(out / "results")
+    cli("report", out)
+    assert table(out).empty
+
+
+def test_silent_runaway_and_single_networks_under_awkward_names(task, small, tmp_path):
+    silent = small.replace(w_in=0 * small.w_in, x0=np.full(20, -1), noise=0)
+    wild = small.replace(w_rec=small.w_rec * np.where(small.sign > 0, 1e3, 0))
+    for folder, nets in {
+        "silent": [silent, silent.replace(x0=np.full(20, -2))],
+        "wild": [wild],
+        "mixed": [small, silent, wild],
+    }.items():
+        (tmp_path / folder).mkdir()
+        for k, net in enumerate(nets):
+            net.save(tmp_path / folder / f"{k}.npz")
+    cohorts = {"silent": "silent", "_wild": "wild", NASTY: "mixed"}
+    text = f"title = '{NASTY}'\n" + "".join(
+        f"[[cohort]]\nname = '{name}'\nfolder = '{folder}'\n" for name, folder in cohorts.items()
+    )
+    settings = {kind: lines for kind, lines in SHRUNKEN.items() if kind != "untrained"}
+    settings["topology"] = f"name = '{NASTY}'"
+    before = set(tmp_path.parent.iterdir())
+    run(tmp_path, text + experiments(settings), "--workers", 2)
+
+    out = tmp_path / "out"
+    for reason in (
+        "no step has any inhibition",
+        "baseline rates never vary",
+        "diverged",
+        "needs at least 2 networks",
+    ):
+        assert reason in visible(out)
+    assert_no_stray_nan(out)
+    assert NASTY in visible(out) and "<script" not in (out / "report.html").read_text(
+        encoding="utf-8"
+    )
+    assert f"'{NASTY}" in set(table(out)["group"]) & set(table(out, "tests")["experiment"])
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "silent",
+        "wild",
+        "mixed",
+        "out",
+        "study.toml",
+    }
+    assert not {path for path in set(tmp_path.parent.iterdir()) - before if path.is_file()}
+
+
+def test_only_the_papers_settings_are_judged(tmp_path):
+    changes = {
+        "topology": "",
+        "delay": "n_trials = 5",
+        "energy": "stress = 'w_up'",
+        "geometry": "network.n_units = 50",
+    }
+    (tmp_path / "a.toml").write_text(experiments(changes))
+    folder = RunFolder.create(tmp_path / "out")
+    folder.adopt(Plan(reading.read(str(tmp_path / "a.toml"))).manifest(), "")
+    assert [section.has_the_papers_settings for section in record.read(folder).sections] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+    assert "18 not run" in cli("report", folder.path)

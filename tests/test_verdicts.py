@@ -1,0 +1,101 @@
+import made_up
+import numpy as np
+import pandas as pd
+import pytest
+
+from stressrnn.analysis.statistics import Outcome
+from stressrnn.experiments.data import rows
+from stressrnn.experiments.mechanisms import Mechanisms
+from stressrnn.experiments.paper import numbers, statements
+from stressrnn.experiments.paper.verdicts import Part, verdict, within
+
+
+@pytest.fixture(scope="module")
+def true():
+    return made_up.experiments()
+
+
+def verdicts(experiments):
+    return statements.judge(experiments)[0].set_index("number")
+
+
+def test_true_statements_are_supported(true):
+    found = verdicts(true)
+    assert found["verdict"].tolist() == ["supported"] * 18
+    assert (found["n_least"] == 12).all()
+
+
+def test_reversed_statements_are_contradicted():
+    found = verdicts(made_up.experiments(sign=-1))["verdict"]
+    assert found.pop(5) == "supported"  # it compares the sizes of changes, whatever their signs
+    assert found.tolist() == ["contradicted"] * 17
+
+
+def test_the_mildest_operator_can_be_contradicted(true):
+    swapped = true["mechanisms"].metrics.replace(
+        {"stress": {"r_i_up": "r_e_down", "r_e_down": "r_i_up"}}
+    )
+    assert verdicts(made_up.by_kind(swapped)).at[5, "verdict"] == "contradicted"
+
+
+@pytest.mark.parametrize(("n", "noise"), [(1, 0.002), (4, 50)])
+def test_too_little_data_is_inconclusive(n, noise):
+    found = verdicts(made_up.experiments(n=n, noise=noise, seed=1))
+    assert (found["verdict"] == "inconclusive").sum() >= (18 if n == 1 else 16)  # 5% are flukes
+    assert (found["n_least"] == n).all()
+
+
+def test_a_statement_without_its_experiment_is_not_run(true):
+    found = verdicts({"topology": true["topology"]})["verdict"]
+    assert found.tolist() == ["not run"] * 17 + ["supported"]
+
+
+def test_a_statement_takes_its_largest_p_and_is_not_contradicted_by_one_fluke():
+    def parts(*pairs):
+        return [Part("a part", Outcome("t", 5), *pair) for pair in pairs]
+
+    assert verdict(parts((0.001, 1), (0.04, 1)))["p"] == 0.04
+    assert verdict(parts((0.001, 1), (0.06, 1)))["verdict"] == "inconclusive"
+    assert verdict(parts((0.001, 1), (1, 0.03)))["verdict"] == "inconclusive"
+    assert verdict(parts((0.001, 1), (1, 0.02)))["verdict"] == "contradicted"
+
+
+@pytest.mark.parametrize(
+    ("mean", "found"), [(0, "supported"), (-1, "inconclusive"), (-2, "contradicted")]
+)
+def test_equivalence_has_all_three_verdicts(mean, found):
+    assert verdict([within("", 1, pd.Series(mean + np.linspace(-0.5, 0.5, 9)))])["verdict"] == found
+
+
+def test_our_numbers_stand_beside_the_right_rows(true):
+    table = numbers.compare(true)
+    assert len(table) == len(numbers.reported()) == 219
+    for labels, planted in (
+        ({"figure": "fig3", "group": "naive", "operator": "r_i_up", "metric": "r_e"}, -20),
+        (
+            {
+                "condition": "delta_sweep_ood",
+                "group": "difference",
+                "delta": 0,
+                "metric": "accuracy",
+            },
+            0.14,
+        ),
+        ({"condition": "size_sweep_within", "delta": 0.25, "metric": "interaction_beta"}, 2e-4),
+        ({"group": "resilient", "delta": 0.5, "metric": "cost_i_to_e"}, 10),
+        ({"group": "naive", "delta": 0.5, "metric": "energy_deviation"}, 0.25 / 0.6),
+        ({"group": "naive", "metric": "rho_change"}, -0.125),
+        ({"condition": "resilient_0.5_vs_naive_0.25", "metric": "displacement_mwu_stat"}, 144),
+        ({"delta": 0.5, "metric": "cost_i_to_e_mwu_stat"}, 144),
+        ({"group": "naive", "metric": "density"}, 0.6),
+    ):
+        assert rows(table, **labels)["ours"].item() == pytest.approx(planted, rel=0.05)
+
+
+def test_signatures_need_all_of_their_measures(true):
+    table = true["mechanisms"].metrics
+    worse = (table["metric"] == "mse") & (table["stress"] == "r_e_down")
+    [data] = made_up.by_kind(table.assign(value=table["value"] + 0.5 * worse)).values()
+    met = Mechanisms().analyse(data).tables["signatures"]
+    assert set(met.loc[met["all_three"], "stress"]) == {"r_e_down"}
+    assert rows(met, group="resilient", stress="w_i_to_e_up")["raised_inhibition"].all()
