@@ -81,7 +81,8 @@ def test_the_decoder_finds_a_planted_share_of_variance(task, small):
     rates = rng.normal(size=(600, 100, 20))
     rates[:, :42, 0] += (s1[:, None] - s1.mean()) / s1.std() * 3**0.5  # until mid-delay
     curve = analysis.decode(dataclasses.replace(sr.simulate(small, trials), rates=rates), n_times=2)
-    assert curve.to_dict() == pytest.approx({20: 0.75, 400: 0}, abs=0.05)
+    planted = np.corrcoef(rates[:, 32, 0], s1)[0, 1] ** 2
+    assert curve.to_dict() == pytest.approx({20: planted, 400: 0}, abs=0.03)
     assert curve[400] < 0.01  # held-out trials leave nothing to overfit
 
 

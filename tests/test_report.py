@@ -16,17 +16,19 @@ from stressrnn.study.folder import RunFolder
 from stressrnn.study.plan import Plan
 
 TWO = 'stress = ["w_i_to_e_up", "r_e_down"]'
+DELAYS = "n_trials = 20\ndelays_ms = [400, 1000]"
 SHRUNKEN = {
     "stress_response": "n_trials = 20",
     "psychometric": "n_trials = 20\nevidence = [0.01, 0.5]",
-    "delay": "n_trials = 20\ndelays_ms = [400, 1000]",
+    "delay": DELAYS,
     "mechanisms": f"n_trials = 10\nrealisations = 2\n{TWO}",
     "geometry": "n_trials = 20",
     "energy": "n_trials = 20",
     "topology": "",
     "fixed_points": "n_starts = 2",
     "decoding": "n_trials = 50\ndelays_ms = 100",
-    "screen": 'n_trials = 20\ndeltas = [0, 0.5]\ncandidates = ["r_e_down", "r_down"]\nsignatures.h_e_to_e = "down"',
+    "screen": 'n_trials = 20\ndeltas = [0, 0.5]\ncandidates = ["r_e_down", "r_down"]\n'
+    'signatures.h_e_to_e = "down"',
     "untrained": f"n_trials = 10\nrealisations = 2\n{TWO}",
     "topology_nulls": "n_draws = 2",
     "combinations": 'n_trials = 20\ndeltas = [0.1, 0.2]\npartners = "r_e_down"',
@@ -34,8 +36,8 @@ SHRUNKEN = {
     "plasticity": "n_trials = 20\nrule = { stressor_trials = 20, rest_trials = 20 }",
 }
 TRAIN_THEIR_OWN = {
-    "tradeoff": "n_trials = 20\ndelays_ms = [400, 1000]\nsizes = [6, 10]\ntrain_deltas = [0.25, 0.5]",
-    "training_controls": "n_trials = 20\ndelays_ms = [400, 1000]",
+    "tradeoff": f"{DELAYS}\nsizes = [6, 10]\ntrain_deltas = [0.25, 0.5]",
+    "training_controls": DELAYS,
     "specificity": f"n_trials = 20\n{TWO}",
     "sweep": 'n_trials = 20\nsetting = "training.learning_rate"\nvalues = 0.01',
 }

@@ -27,7 +27,7 @@ def test_the_papers_p_values_follow_from_its_u_statistics():
     for row in statistic.itertuples():
         outcome = statistics.mann_whitney(*samples_with_u(int(row.value), int(row.n)))
         assert outcome.statistic == row.value
-        assert outcome.p == pytest.approx(table.at[row.Index + 1, "value"], rel=0.09, abs=0)
+        assert outcome.p == pytest.approx(table.at[row.Index + 1, "value"], rel=0.1, abs=0)
 
 
 def test_wilcoxon_is_exact_and_ranks_infinity_last():

@@ -175,7 +175,7 @@ def experiment(*lines, top=""):
         ),
         (
             experiment("kind = 'sweep'", "setting = 'training.rate'", "values = 1"),
-            "'learning_rate'",
+            "unknown key of training 'rate'",
         ),
         (
             experiment(

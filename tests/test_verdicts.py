@@ -22,7 +22,7 @@ def verdicts(experiments):
 def test_true_statements_are_supported(true):
     found = verdicts(true)
     assert found["verdict"].tolist() == ["supported"] * 18
-    assert (found["n_least"] == 12).all()
+    assert found["n_least"].tolist() == [12] * 12 + [120] + [12] * 5  # 13 pools every size
 
 
 def test_reversed_statements_are_contradicted():
@@ -40,8 +40,8 @@ def test_the_mildest_operator_can_be_contradicted(true):
 
 @pytest.mark.parametrize(("n", "noise"), [(1, 0.002), (4, 50)])
 def test_too_little_data_is_inconclusive(n, noise):
-    found = verdicts(made_up.experiments(n=n, noise=noise, seed=1))
-    assert (found["verdict"] == "inconclusive").sum() >= (18 if n == 1 else 16)  # 5% are flukes
+    found = verdicts(made_up.experiments(n=n, noise=noise, seed=1)).drop(13)
+    assert (found["verdict"] == "inconclusive").sum() >= (17 if n == 1 else 15)  # 5% are flukes
     assert (found["n_least"] == n).all()
 
 

@@ -1,5 +1,6 @@
 """Writing files whole or not at all, and reading arrays without trusting their file."""
 
+import hashlib
 import math
 import os
 import re
@@ -42,6 +43,10 @@ def read_small(path: Path, limit: int) -> bytes:
     if len(content) > limit:
         raise InputError(f"{path} is larger than the limit of {limit:,} bytes.")
     return content
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def slug(name: str) -> str:

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from stressrnn import limits, seeds
 from stressrnn.engine.simulation import realise, simulate
-from stressrnn.errors import choose
+from stressrnn.errors import InputError, choose
 from stressrnn.network import Network, check_channels, numbers
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
@@ -122,12 +122,16 @@ def fixed_points(
     to. Under `stress`, the network keeps one draw of it.
     """
     check_channels(network, task)
-    trials = task.sample(limits.count(n_starts, "n_starts", 10_000), seed)
+    n_starts = limits.count(n_starts, "n_starts", 10_000)
+    trials = task.sample(max(n_starts, min(200, task.block_size)), seed)
     when = trials.epochs[choose(epoch, trials.epochs, "epoch")]
-    stressed = realise(network, stress, seed)
-    rates = simulate(stressed, trials, seed=seed, engine=engine).rates[when]
-    inputs = task.sample(min(200, task.block_size), seed)
-    mean_input = inputs.inputs[inputs.epochs[choose(epoch, trials.epochs, "epoch")]].mean(axis=0)
+    if not when.any():
+        raise InputError(f"no trial has any step in the epoch {epoch!r}.")
+    mean_input, stressed = (
+        trials.inputs[when].mean(axis=0, dtype=float),
+        realise(network, stress, seed),
+    )
+    rates = simulate(stressed, trials[:n_starts], seed=seed, engine=engine).rates[when[:n_starts]]
     visited = rates[seeds.generator(seed, "starts").permutation(len(rates))[:n_starts]]
     visited = visited[np.abs(visited).max(axis=1) < 1e6]  # runaway trials lead nowhere
     flow = _Flow(stressed, mean_input)

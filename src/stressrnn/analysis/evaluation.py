@@ -99,8 +99,8 @@ class _Mean:
         trial = np.arange(start, self.position) % self.n
         for name, value in values.items():
             known = ~np.isnan(value)
-            self.sums[name] += np.bincount(trial[known], value[known], self.n)
-            self.counts[name] += np.bincount(trial[known], minlength=self.n)
+            self.sums[name] += np.bincount(trial, np.where(known, value, 0), self.n)
+            self.counts[name] += np.bincount(trial, known, self.n)
 
     def result(self) -> PerTrial:
         with np.errstate(invalid="ignore"):

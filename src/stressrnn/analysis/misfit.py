@@ -4,6 +4,8 @@ A change is taken as z = log(stressed / baseline + OFFSET), which is normal acro
 recording is one more network, seen through the user's errors, which are normal in percent.
 """
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float
 from scipy import stats
@@ -16,11 +18,11 @@ _ITERATIONS = 6
 Changes = Float[np.ndarray, "magnitude network measure"]
 
 
-def to_log(percent: np.ndarray | float) -> np.ndarray:
+def to_log(percent: np.ndarray | float) -> Any:
     return np.log(np.clip(1 + np.asarray(percent) / 100, 0, _LARGEST_RATIO) + OFFSET)
 
 
-def to_percent(z: np.ndarray | float) -> np.ndarray:
+def to_percent(z: np.ndarray | float) -> Any:
     return 100 * (np.exp(np.minimum(z, np.log(_LARGEST_RATIO))) - OFFSET - 1)
 
 

@@ -46,14 +46,14 @@ class TrialMeasures:
             values["mse"] = _squared_error(trials, outputs)
             values |= {f"r_{name}": r for name, r in zip(self.names, mean_rates.T, strict=True)}
             values |= {f"h_{name}": h for name, h in zip(self.pathways, mean_drives.T, strict=True)}
-            values["ei_ratio"] = np.where(inhibited, ratio, 0).sum(axis=1) / inhibited.sum(axis=1)
+            values["ei_ratio"] = time_average(ratio, inhibited)
             values |= self._costs(trials, values)
             diverged = ~np.isfinite(values["energy"] + values["mse"])
         if diverged.any():
             wrong = values["accuracy"] * ~diverged
             values = {name: np.where(diverged, np.inf, v) for name, v in values.items()}
             values["accuracy"] = wrong
-        skipped = np.count_nonzero(valid & ~inhibited, axis=1) * ~diverged
+        skipped = np.bincount(np.nonzero(valid & ~inhibited)[0], minlength=len(valid)) * ~diverged
         return values | dict(zip(COUNTS, (diverged, skipped), strict=True))
 
     def drives(
@@ -69,8 +69,9 @@ class TrialMeasures:
     ) -> Float[np.ndarray, "trial time"]:
         """Excitation over inhibition onto E units. NaN on steps with no inhibition."""
         excitation, inhibition = (drives[..., self.pathways.index(p)] for p in ("e_to_e", "i_to_e"))
-        ratio = np.full(excitation.shape, np.nan)
-        return np.divide(excitation, inhibition, out=ratio, where=inhibition > 0, dtype=float)
+        ratio = excitation / inhibition
+        ratio[inhibition == 0] = np.nan
+        return ratio
 
     def _costs(self, trials: Trials, values: PerTrial) -> PerTrial:
         n = self.network.n_units

@@ -1,5 +1,6 @@
 """Named measures, some of which may be missing for a stated reason."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -28,10 +29,12 @@ def quantile(values: np.ndarray | pd.Series, q: float) -> float:
     array = array[~np.isnan(array)]
     if not len(array):
         return np.nan
-    low, high = (float(np.quantile(array, q, method=side)) for side in ("lower", "higher"))
+    position = q * (len(array) - 1)
+    around = [math.floor(position), math.ceil(position)]
+    low, high = np.partition(array, around)[around].tolist()
     if np.isinf(low) or np.isinf(high):
         return low if np.isinf(low) else high
-    return low + (high - low) * (q * (len(array) - 1) % 1)
+    return low + (high - low) * (position % 1)
 
 
 def median(values: np.ndarray | pd.Series) -> float:

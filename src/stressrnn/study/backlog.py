@@ -1,7 +1,6 @@
 """What a plan still needs, given what its run folder holds."""
 
 import dataclasses
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
@@ -50,9 +49,9 @@ class Ticket:
         for k, (name, value) in enumerate(zip(self.names, done.values, strict=True)):
             if isinstance(job, jobs.Train):
                 folder.add_network(name, value)
-                folder.add_results(name, _sha256(value), {}, [done.versions])
+                folder.add_results(name, files.sha256(value), {}, [done.versions])
             else:
-                folder.add_results(name, _sha256(job.networks[k]), value, [done.versions])
+                folder.add_results(name, files.sha256(job.networks[k]), value, [done.versions])
 
 
 def survey(
@@ -75,7 +74,7 @@ def survey(
             if cohort.files and ours.sha256 is None:
                 ours.sha256 = cohort.files[k].sha256
                 content = files.read_small(cohort.files[k].path, limits.NETWORK_FILE_BYTES)
-                if _sha256(content) != ours.sha256:
+                if files.sha256(content) != ours.sha256:
                     raise InputError(f"{cohort.files[k].path} changed while it was being read.")
                 if copy:
                     folder.add_network(name, content)
@@ -133,7 +132,3 @@ def _measuring(planned: Planned, stored: dict[int, set[str]], size: int) -> Iter
 
 def _batches(indices: list[int], size: int) -> list[list[int]]:
     return [indices[start : start + size] for start in range(0, len(indices), size)]
-
-
-def _sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import gzip
-import hashlib
 import io
 import json
 import zlib
@@ -137,7 +136,7 @@ class RunFolder:
             content = path.read_bytes()
         except FileNotFoundError:
             return found
-        sha256, record = hashlib.sha256(content).hexdigest(), self._record(name, found.damaged)
+        sha256, record = files.sha256(content), self._record(name, found.damaged)
         if record.get("sha256") == sha256:
             return Stored(sha256, record["results"], record["versions"])
         if _is_network(content, name, sha256):

@@ -1,7 +1,6 @@
 """Reading a study file, or a preset, into checked settings."""
 
 import dataclasses
-import hashlib
 import io
 import tomllib
 from pathlib import Path
@@ -141,7 +140,7 @@ def _networks_in(folder: Path) -> tuple[NetworkFile, ...]:
         content = files.read_small(path, limits.NETWORK_FILE_BYTES)
         net, sha256 = (
             network.read(io.BytesIO(content), str(path)),
-            hashlib.sha256(content).hexdigest(),
+            files.sha256(content),
         )
         if sha256 in found:
             raise InputError(f"{path} is a copy of {found[sha256].path}, and would count twice.")

@@ -1,8 +1,8 @@
 """What every task is: settings, a way to draw trials, and a way to score outputs."""
 
+import functools
 import math
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,7 @@ class Task(Settings):
         """The accuracy that needs no memory, where that is known and above chance."""
         return None
 
-    @cached_property
+    @functools.cached_property
     def example(self) -> Trials:
         """A few trials, which tell the task's shapes, epochs and metadata."""
         return self._checked_draw(2, seeds.generator(0, "example"))
@@ -155,7 +155,7 @@ def score_choices(
 
 
 def _largest(values: np.ndarray) -> np.ndarray:
-    return values == values.max(axis=1, keepdims=True)
+    return values == functools.reduce(np.maximum, values.T)[:, None]  # faster than max(axis=1)
 
 
 def _margin(outputs: np.ndarray) -> np.ndarray:

@@ -95,10 +95,11 @@ def _finite(value: Any, name: str, axes: str) -> np.ndarray:
 
 
 def time_average(values: np.ndarray, when: Bool[np.ndarray, "trial time"]) -> np.ndarray:
-    """The float64 mean of `values[trial, time, ...]` over the chosen steps of each trial."""
-    flat = values.reshape(*when.shape, -1)
-    if not np.isfinite(flat).all():  # keep what lies outside `when` from spreading
-        flat = np.where(when[:, :, None], flat, 0)
-    with np.errstate(invalid="ignore"):
-        weights = when / when.sum(axis=1, keepdims=True)
-        return (weights[:, None, :] @ flat).reshape(len(when), *values.shape[2:])
+    """The mean of `values[trial, time, ...]` over the chosen steps of each trial, as float64."""
+    flat, weights = values.reshape(*when.shape, -1), when.astype(np.float32)
+    with np.errstate(all="ignore"):
+        sums = (weights[:, None, :] @ flat)[:, 0]
+        if not np.isfinite(sums).all():  # an overflow, or something that lies outside `when`
+            sums = np.where(when[:, :, None], flat, 0).sum(axis=1, dtype=float)
+        steps = (weights @ np.ones(when.shape[1], np.float32)).astype(float)
+        return (sums / steps[:, None]).reshape(len(when), *values.shape[2:])
