@@ -21,13 +21,13 @@ def nn4n_step() -> Callable[[], object]:
     from nn4n.model import CTRNN
 
     torch.set_num_threads(1)
-    signs = MultiAreaEI(dims=[3, UNITS, 2], n_areas=1, exc_pct=0.8).get_ei_masks()
+    signs = MultiAreaEI(dims=[3, UNITS, 2], n_areas=1, exc_pct=0.8).get_masks()
     model = CTRNN(
         dims=[3, UNITS, 2], dt=20, tau=100, activation="relu", preact_noise=0.02, ei_masks=signs
     )
     model.train()  # it adds no noise until this
     adam = torch.optim.Adam(model.parameters(), 1e-3)
-    inputs, targets = torch.from_numpy(INPUTS), torch.from_numpy(TARGETS)
+    inputs, targets = (torch.from_numpy(a.swapaxes(0, 1).copy()) for a in (INPUTS, TARGETS))
 
     def step() -> None:
         adam.zero_grad()

@@ -108,7 +108,7 @@ def against_peers(pythons: dict[str, str]) -> None:
 
 
 def resized(n_units: int, all_active: bool = False) -> sr.Network:
-    """The naive example with its units dropped or repeated, which keeps its share of active ones."""
+    """The naive example with its units dropped or repeated, so that about as many are active."""
     net = example(None)
     picked = np.arange(n_units) * 200 // n_units
     w_rec = net.w_rec[np.ix_(picked, picked)] * min(200 / n_units, 1)

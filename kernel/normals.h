@@ -53,6 +53,7 @@ class Normals {
     // Two passes with a few groups in flight each: one group alone is a long dependency chain.
     int g = 0;
     if constexpr (kLanes == 16) {  // twice the registers
+      for (; g + 7 <= groups; g += 7) bits<7>(stream, trial, row, g, out);
       for (; g + 4 <= groups; g += 4) bits<4>(stream, trial, row, g, out);
     }
     for (; g + 3 <= groups; g += 3) bits<3>(stream, trial, row, g, out);
@@ -83,9 +84,9 @@ class Normals {
     UNROLL for (int round = 1; round < 10; ++round) {
       UNROLL for (int g = 0; g < G; ++g) {
         const Longs a = low_product(c[g][0], 0xD2511F53u), b = low_product(c[g][2], 0xCD9E8D57u);
-        c[g][0] = (b >> 32) ^ (c[g][1] ^ keys_[round][0]);
+        c[g][0] = xor_of(b >> 32, c[g][1], keys_[round][0]);
         c[g][1] = b;
-        c[g][2] = (a >> 32) ^ (c[g][3] ^ keys_[round][1]);
+        c[g][2] = xor_of(a >> 32, c[g][3], keys_[round][1]);
         c[g][3] = a;
       }
     }

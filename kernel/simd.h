@@ -84,6 +84,15 @@ ALWAYS_INLINE uint32_t lane_bits(Ints v) {
 }
 #endif
 
+// a ^ b ^ c, where `a` is the last to be ready.
+ALWAYS_INLINE Longs xor_of(Longs a, Longs b, Longs c) {
+#if STRESSRNN_LANES == 16 && defined(__AVX512F__)
+  return Longs(_mm512_ternarylogic_epi64(__m512i(a), __m512i(b), __m512i(c), 0x96));
+#else
+  return a ^ (b ^ c);
+#endif
+}
+
 ALWAYS_INLINE Four fold(Floats v) {
   Four sum = {v[0], v[1], v[2], v[3]};
   UNROLL for (int i = 4; i < kLanes; i += 4) sum += Four{v[i], v[i + 1], v[i + 2], v[i + 3]};
