@@ -21,6 +21,7 @@ import plain_jax
 from timing import microseconds, row
 
 import stressrnn as sr
+import stressrnn.training
 from stressrnn.engine import library
 
 TASK, BATCH = sr.tasks.DelayedComparison(), 16
@@ -128,6 +129,9 @@ def resized(n_units: int, all_active: bool = False) -> sr.Network:
 
 
 def sizes() -> None:
+    stressrnn.training._VALIDATION_TRIALS = (
+        1  # or it would outweigh the few steps timed at large sizes
+    )
     row(
         "Units",
         "Active",
@@ -144,8 +148,7 @@ def sizes() -> None:
     ):
         net = resized(n_units, all_active)
         active = f"{(sr.simulate(net, TASK.sample(4)).rates > 0).mean():.0%}"
-        steps = max(2, min(60, 2_000_000 // n_units**2))
-        # Training ends with one validation, which counts here as part of its cost.
+        steps = max(3, min(60, 2_000_000 // n_units**2))
         for job, make in (
             ("train", partial(training, net, steps, learning_rate=1e-9)),
             ("evaluate", partial(testing, net, 16 * steps)),
@@ -217,17 +220,18 @@ def memory() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (headline, sizes, growth, workers, memory)}
+    parts = {part.__name__: part for part in (headline, growth, workers, memory, sizes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="*", choices=parts, default=list(parts))
     for name in ("nn4n", "psychrnn"):
         parser.add_argument(f"--{name}", metavar="PYTHON", help=f"a Python that has {name}")
     options, began = vars(parser.parse_args()), time.monotonic()
     print(f"stressrnn {sr.__version__}, JAX {jax.__version__}, kernel {library.instruction_set()}")
-    for name in options.pop("only"):
-        parts[name]()
+    only = options.pop("only")
     if pythons := {name: python for name, python in options.items() if python}:
         against_peers(pythons)
+    for name in filter(only.__contains__, parts):
+        parts[name]()
     print(f"\nThat took {time.monotonic() - began:.0f} s.")
 
 

@@ -47,7 +47,7 @@ def keys(
 
 def page() -> Iterator[str]:
     yield "# Every key of a study file"
-    yield "`scripts/write_keys.py` writes this page. [Study files](studies.md) explains how the parts fit."
+    yield "`scripts/write_keys.py` writes this page. See also [study files](studies.md)."
     yield "## Top level"
     yield from keys(StudyFile, skip=TABLES)
     for title, settings in (

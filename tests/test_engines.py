@@ -76,6 +76,19 @@ def test_what_the_kernel_lacks_goes_to_jax_and_matches_float64(task, settings, n
         sr.simulate(net, trials, stress=stress, engine="native")
 
 
+def test_a_large_network_goes_to_jax_only_when_most_units_are_active():
+    def engine_for(share, stress=None):
+        w_in = np.where(np.arange(600) < 600 * share, 1, -1)[:, None]
+        constants = {"dt_ms": 20, "tau_ms": 100, "activation": "relu", "noise": 0}
+        net = sr.Network.from_arrays(
+            np.zeros((600, 600)), w_in, w_in.T, sign=[1, -1] * 300, **constants
+        )
+        return Rig(net, stress, 0, "auto").engine.name
+
+    assert [engine_for(0.2), engine_for(1)] == ["native", "jax"]
+    assert engine_for(1, sr.stress.named("w_up")) == "native"
+
+
 def test_the_order_of_units_is_free(task, small, engine):
     order = np.random.default_rng(0).permutation(20)
     mixed = sr.Network.from_arrays(

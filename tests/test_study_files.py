@@ -158,6 +158,7 @@ def experiment(*lines, top=""):
         (TINY + "[task]\nkind = 'mine.py:Task'", "cannot read"),
         (TINY + "[[cohort]]\ntrained_under = 'w_up'\nnetworks = 3", "no experiment uses"),
         (TINY + "[[cohort]]\nname = 'a'\nfolder = 'missing'", "is not a folder"),
+        (TINY + "[[cohort]]\nname = 'a'\ntrained_under = 'w_up'", "no experiment uses 'a'"),
         (TINY + "[cluster]\nqueue = 'a; b'", "cluster: queue"),
         (experiment("kind = 'delay'", "deltas = nan"), "finite"),
         (experiment("kind = 'delay'", "deltas = 1.5", "stress = 'w_down'"), "below -1"),
@@ -191,6 +192,22 @@ def test_a_bad_study_is_refused_before_any_work(tmp_path, text, cause):
     printed = cli("run", study(tmp_path, text), "--out", tmp_path / "out", code=2)
     assert cause in printed and "Traceback" not in printed
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("def broken(:", "mine.py: SyntaxError"),
+        ("import helper_beside_it", "mine.py, line 2: ModuleNotFoundError"),
+        ("class Other(sr.tasks.Task): pass", "unknown Task in mine.py 'Mine'"),
+        ("class Mine(sr.tasks.Task): pass", "must define draw"),
+        ("class Mine(sr.tasks.Task):\n def draw(self, n, rng): 1 / 0", "line 3: ZeroDivisionError"),
+    ],
+)
+def test_a_fault_in_a_users_task_is_named_with_its_line(tmp_path, code, cause):
+    (tmp_path / "mine.py").write_text(f"import stressrnn as sr\n{code}\n")
+    path = study(tmp_path, TINY + "[task]\nkind = 'mine.py:Mine'")
+    assert cause in cli("run", path, "--out", tmp_path / "out", code=2)
 
 
 def test_other_encodings_and_names_are_refused(tmp_path):

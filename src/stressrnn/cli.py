@@ -47,6 +47,12 @@ def _plain_errors() -> Iterator[None]:
         message, code = f"Error: {error.filename or 'a file'}: {error.strerror or error}.", 1
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             message += " Finished work is saved: make room on the disk, and run the same command."
+    except Exception as error:
+        from stressrnn.user_code import place_of
+
+        if not (where := place_of(error)):
+            raise
+        message, code = f"Error: {where}: {type(error).__name__}: {error}", 2
     _console(stderr=True).print(message)
     raise typer.Exit(code)
 

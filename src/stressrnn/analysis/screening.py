@@ -14,7 +14,8 @@ from stressrnn.analysis import misfit as model
 from stressrnn.analysis.signatures import Change, read_signatures
 from stressrnn.errors import InputError, choose
 
-ALPHA = 0.05
+ALPHA = 0.02
+"""Below the usual 0.05, because networks vary with heavier tails than the normal model's."""
 SMALLEST_PERCENT = 5.0
 """A measure has gone up or down once it has moved this far."""
 _BETWEEN_MAGNITUDES = 16
@@ -94,7 +95,7 @@ def screen(responses: pd.DataFrame, signatures: Mapping[str, Any]) -> Screen:
     """Hold signatures against the table from `responses`, or a screen's rows of metrics.csv.
 
     A signature is "up", "down" or {"percent": -35, "sem": 5}. A candidate is consistent if at some
-    magnitude the percent changes have p > 0.05, and at least half of its networks move by 5% or
+    magnitude the percent changes have p > 0.02, and at least half of its networks move by 5% or
     more in each direction given. Its interval spans those magnitudes.
     """
     measures = responses["metric"].unique().tolist()

@@ -103,6 +103,6 @@ class Screen(Experiment):
             f"{self.dispersion:g}), between which log changes were interpolated. The misfit is a "
             "squared Mahalanobis distance that counts the measurements' errors and the covariance "
             "of log changes between networks. A candidate is consistent if at some magnitude that "
-            "distance has p > 0.05, and at least half of its networks move by 5% or more in each "
+            "distance has p > 0.02, and at least half of its networks move by 5% or more in each "
             "direction given. Its interval spans those magnitudes."
         )

@@ -51,7 +51,7 @@ class Plan:
         for number, entry in enumerate(study.entries, 1):
             with place(f"experiment {number} ({entry.name})"):
                 self._experiments.append(self._add_experiment(entry))
-        self._apply_sizes()
+        self._apply_cohort_tables()
         limits.count(self.n_networks, "the number of networks in a study", limits.NETWORKS)
         self._health = self._add(health.NAME, map(_health_of, list(self.cohorts.values())))
 
@@ -153,13 +153,19 @@ class Plan:
                     raise InputError(f'the compiled engine lacks {lacking}. Use engine = "auto".')
                 planned.uncovered |= lacking is not None
 
-    def _apply_sizes(self) -> None:
+    def _apply_cohort_tables(self) -> None:
+        groups = {request["group"] for each in self._experiments for request in each["requests"]}
         for number, table in enumerate(self.study.settings.cohort, 1):
             identity = self.study.setup.changed_by(table).cohort(table.inoculation()).identity
             if table.networks and identity in self.cohorts:
                 self.cohorts[identity].size = table.networks
             elif not table.name:
                 raise InputError(f"cohort {number}: no experiment uses a cohort made this way.")
+            elif table.name not in groups and (table.folder or identity not in self.cohorts):
+                raise InputError(
+                    f"cohort {number}: no experiment uses {table.name!r}. Name it in an "
+                    "experiment's groups. Kinds without that key train their own networks."
+                )
 
 
 def _health_of(planned: Planned) -> Request:
