@@ -65,6 +65,7 @@ wait $run
 "$stressrnn" run study.toml --out here --workers 2 >/dev/null
 diff -r here/networks "on slurm/networks"
 diff -r here/tables "on slurm/tables"
-[ ! -e injected ] && [ "$(compgen -G 'slurm-*.out' | wc -l)" -ge 2 ]
+[ ! -e injected ]
+[ "$(compgen -G 'slurm-*.out' | wc -l)" -ge 2 ]
 [ -z "$(squeue --noheader --states=PD,R)" ]
 echo "Slurm works: a cancelled job was replaced, and the results equal a local run's."

@@ -68,7 +68,7 @@ def _start_with_means(test: str, *samples: ArrayLike) -> tuple[Outcome, list[np.
 
 def welch(a: ArrayLike, b: ArrayLike, null: float = 0.0) -> Outcome:
     """Welch's t test of mean(a) - mean(b) against `null`."""
-    base, (x, y) = _start_with_means("Welch t", a, b)
+    base, (x, y) = _start_with_means("Welch", a, b)
     if base.note:
         return base
     compared = DescrStatsW(x).get_compare(DescrStatsW(y))
@@ -80,7 +80,7 @@ def welch(a: ArrayLike, b: ArrayLike, null: float = 0.0) -> Outcome:
 
 def t_test(values: ArrayLike, null: float = 0.0) -> Outcome:
     """A one-sample t test, which on differences is the paired test."""
-    base, (x,) = _start_with_means("t", values)
+    base, (x,) = _start_with_means("t test", values)
     if base.note:
         return base
     statistic, p, _ = DescrStatsW(x).ttest_mean(null)

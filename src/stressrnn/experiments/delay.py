@@ -11,8 +11,7 @@ from stressrnn.experiments.experiment import (
     PERFORMANCE,
     GroupExperiment,
     Trials,
-    accuracy_finding,
-    compare_groups,
+    group_finding,
     need,
 )
 from stressrnn.experiments.measurement import Evaluation, Request
@@ -62,9 +61,8 @@ class Delay(GroupExperiment):
             for condition in self.conditions(self.deltas):
                 labels = {"regime": regime, **condition.labels()}
                 when = f"on {regime} delays, {prose.under(**condition.labels())}"
-                accuracy_finding(found, data, when, **labels)
-                for metric in filter(data.has, ("angular_error", "drift")):
-                    compare_groups(found, data, metric, when, **labels)
+                for metric in filter(data.has, ("accuracy", "angular_error", "drift")):
+                    group_finding(found, data, metric, when, **labels)
         return found
 
     def method(self) -> str:

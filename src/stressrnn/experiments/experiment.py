@@ -113,13 +113,13 @@ def compare_groups(
     return compared
 
 
-def accuracy_finding(found: Analysis, data: Data, when: str, **labels: Any) -> None:
-    """Test and describe the groups' accuracies under one condition."""
-    by_group = {group: data.values("accuracy", group=group, **labels) for group in data.groups}
+def group_finding(found: Analysis, data: Data, metric: str, when: str, **labels: Any) -> None:
+    """Test and describe the groups' means under one condition."""
+    by_group = {group: data.values(metric, group=group, **labels) for group in data.groups}
     levels = [f"{prose.mean(v)} in {g} networks ({prose.count(v)})" for g, v in by_group.items()]
     gaps = [
         f" The difference, {first} minus {other}, is {prose.interval(outcome)}."
-        for first, other, outcome in compare_groups(found, data, "accuracy", when, **labels)
+        for first, other, outcome in compare_groups(found, data, metric, when, **labels)
     ]
-    text = prose.sentence(f"{when}, accuracy is {prose.listing(levels)}")
+    text = prose.sentence(f"{when}, {metric} is {prose.listing(levels)}")
     found.findings.append(text + "".join(gaps))

@@ -9,8 +9,8 @@ from stressrnn.experiments.experiment import (
     PERFORMANCE,
     GroupExperiment,
     Trials,
-    accuracy_finding,
     compare_groups,
+    group_finding,
     need,
 )
 from stressrnn.experiments.measurement import Evaluation, Request
@@ -46,7 +46,7 @@ class Psychometric(GroupExperiment):
         for condition in self.conditions(self.deltas):
             labels = condition.labels()
             when = prose.under(**labels)
-            accuracy_finding(found, data, f"over all levels of evidence, {when}", **labels)
+            group_finding(found, data, "accuracy", f"over all levels of evidence, {when}", **labels)
             for level in data.levels("evidence"):
                 at = f"evidence {level:g}, {when}"
                 compare_groups(found, data, "accuracy", at, evidence=level, **labels)

@@ -1,6 +1,7 @@
 """How fast learning makes up for a lasting stress, and what happens when the stress ends."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from pydantic import Field
 
@@ -8,7 +9,7 @@ from stressrnn import analysis, limits
 from stressrnn.analysis import statistics
 from stressrnn.analysis.values import median
 from stressrnn.experiments import prose
-from stressrnn.experiments.data import Analysis, Data
+from stressrnn.experiments.data import Analysis, Data, rows
 from stressrnn.experiments.design import Setup
 from stressrnn.experiments.experiment import GroupExperiment, Trials
 from stressrnn.experiments.measurement import (
@@ -29,7 +30,7 @@ class Relearning(UnderCondition):
     n_trials: int
 
     def take(self, subject: Subject, task: Task) -> Result:
-        options = subject.options | {"n_trials": self.n_trials}
+        options: dict[str, Any] = subject.options | {"n_trials": self.n_trials}
         course = analysis.relearn(
             subject.network, task, self.condition.operator(), **options, **dict(self.recipe)
         )
@@ -65,29 +66,14 @@ class Recovery(GroupExperiment):
     def analyse(self, data: Data) -> Analysis:
         found = Analysis()
         for group in data.groups:
-            lost, needed = (
-                data.values(m, group=group) for m in ("accuracy_lost", "trials_to_recover")
-            )
             loss, accuracy, rate = (
                 found.test(group, metric, statistics.t_test(data.values(metric, group=group)))
                 for metric in ("accuracy_lost", "accuracy_rebound", "r_e_rebound")
             )
-            text = (
-                f"In {group} networks ({prose.count(lost)}), {self.stress} at {self.delta:g} "
-                f"costs {prose.interval(loss, '.3f')} in accuracy."
-            )
-            if known := needed.dropna().tolist():
-                never = sum(trials == float("inf") for trials in known)
-                low, middle, high = (
-                    prose.number(x, ",.0f") for x in (min(known), median(needed), max(known))
-                )
-                text += (
-                    f" Of the {len(known)} that lose 0.02 or more, {len(known) - never} regain 90% "
-                    f"of it; the median number of trials needed is {middle} (range {low} to "
-                    f"{high})."
-                )
             found.findings.append(
-                f"{text} When the stress is lifted, accuracy differs from before it by "
+                f"In {group} networks (n = {loss.n}), {self.stress} at {self.delta:g} costs "
+                f"{prose.interval(loss, '.3f')} in accuracy.{_regaining(found, data, group)} When "
+                f"the stress is lifted, accuracy differs from before it by "
                 f"{prose.interval(accuracy)}, and r_e by {prose.interval(rate, '+.0f')} percent."
             )
         return found
@@ -99,3 +85,21 @@ class Recovery(GroupExperiment):
             f"{self.dispersion:g}), and then as many without it. Accuracy was probed on "
             f"{self.n_trials:,} trials at up to 17 times in each phase."
         )
+
+
+def _regaining(found: Analysis, data: Data, group: str) -> str:
+    needed = data.values("trials_to_recover", group=group).dropna()
+    if needed.empty:
+        return ""
+    courses = rows(data.tables["courses"], network=list(needed.index), phase="stressed")
+    accuracy, most = courses.groupby("network")["accuracy"], courses["trials"].max()
+    lost = data.values("accuracy_lost", group=group).rename(str)[accuracy.first().index]
+    shares = 100 * (accuracy.last() - accuracy.first()) / lost
+    share = found.test(group, "% of the loss regained", statistics.t_test(shares))
+    middle = median(needed)
+    return (
+        f" The {len(needed)} that lose 0.02 or more regain {prose.interval(share, '.0f')} percent "
+        f"of it in {most:,} trials. {(needed <= most).sum()} of them reach 90%, and the median "
+        "number of trials for that is "
+        f"{f'{middle:,.0f}' if middle <= most else 'more than were run'}."
+    )

@@ -14,7 +14,7 @@ from stressrnn.experiments.experiment import (
     WITHOUT_COSTS,
     GroupExperiment,
     Trials,
-    accuracy_finding,
+    group_finding,
 )
 from stressrnn.experiments.measurement import (
     Evaluation,
@@ -82,7 +82,7 @@ class StressResponse(GroupExperiment):
         found = Analysis()
         for condition in self.conditions(self.deltas):
             labels = condition.labels()
-            accuracy_finding(found, data, prose.under(**labels), **labels)
+            group_finding(found, data, "accuracy", prose.under(**labels), **labels)
         tested = [m for m in ("accuracy", "confidence", "angular_error", *SIGNALS) if data.has(m)]
         for delta in self.deltas:
             when, labels = prose.under(self.stress, delta), self.at(delta).labels()
