@@ -189,12 +189,9 @@ def workers() -> None:
                 f"--workers={n}",
                 f"--networks={4 * n}",
             ]
-            subprocess.run(
-                command,
-                check=True,
-                stdout=subprocess.DEVNULL,
-                preexec_fn=lambda: os.sched_setaffinity(0, timing.ALL_CORES),
-            )
+            os.sched_setaffinity(0, timing.ALL_CORES)  # which the run inherits
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            timing.use_one_core()
             stored = np.sort([path.stat().st_mtime for path in out.glob("networks/*.npz")])
             rates.append(60 * 3 * n / (stored[-n:].mean() - stored[:n].mean()))
             row(n, rates[-1], f"{rates[-1] / rates[0]:.2f}")
