@@ -11,9 +11,9 @@ import psutil
 
 KILLS = 20
 STUDY = """
-networks = 8
+networks = 32
 network.n_units = 16
-training.steps = 400
+training.steps = 200
 
 [[experiment]]
 kind = "stress_response"
@@ -46,22 +46,22 @@ def contents(out: Path) -> dict[Path, bytes]:
 def main(folder: Path) -> None:
     study, calm, killed = folder / "study.toml", folder / "calm", folder / "killed"
     study.write_text(STUDY)
-    began = time.monotonic()
     assert start(study, calm, 1).wait() == 0
-    span, rng, kills, run = time.monotonic() - began, random.Random(0), 0, None
-    while kills < KILLS:
+    rng, run = random.Random(0), None
+    for networks in sorted(rng.sample(range(1, 61), KILLS)):
         if run is None or run.poll() is not None:
-            run = start(study, killed, 1 + kills % 2)
-        time.sleep(rng.uniform(0.05, 0.5) * span)
-        if run.poll() is None:
-            parent = psutil.Process(run.pid)
-            victim = rng.choice([parent, *parent.children()])
-            victim.kill()
-            kills += 1
-            stored = len(list(killed.glob("networks/*.npz")))
-            print(f"killed {'the parent' if victim is parent else 'a worker'} at {stored} networks")
-            if victim is parent:
-                run.wait()
+            run = start(study, killed, 1 + networks % 2)
+        parent = psutil.Process(run.pid)
+        while len(list(killed.glob("networks/*.npz"))) < networks or not parent.children():
+            assert run.poll() is None
+            time.sleep(0.01)
+        time.sleep(rng.uniform(0, 0.1))
+        victim = rng.choice([parent, *parent.children()])
+        victim.kill()
+        stored = len(list(killed.glob("networks/*.npz")))
+        print(f"killed {'the parent' if victim is parent else 'a worker'} at {stored} networks")
+        if victim is parent:
+            run.wait()
     run.wait()
     assert start(study, killed, 2).wait() == 0
     assert contents(killed) == contents(calm)

@@ -201,6 +201,7 @@ def test_a_bad_study_is_refused_before_any_work(tmp_path, text, cause):
         ("import helper_beside_it", "mine.py, line 2: ModuleNotFoundError"),
         ("class Other(sr.tasks.Task): pass", "unknown Task in mine.py 'Mine'"),
         ("class Mine(sr.tasks.Task): pass", "must define draw"),
+        ("class Mine(sr.tasks.GoNoGo): score = sr.tasks.Task.score", "needs its own score"),
         ("class Mine(sr.tasks.Task):\n def draw(self, n, rng): 1 / 0", "line 3: ZeroDivisionError"),
     ],
 )

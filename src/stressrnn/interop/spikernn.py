@@ -24,8 +24,10 @@ _DAMAGE = (scipy.io.matlab.MatReadError, ValueError, TypeError, IndexError, OSEr
 def arrays(path: Path) -> dict[str, np.ndarray]:
     file = io.BytesIO(files.read_small(path, limits.NETWORK_FILE_BYTES))
     try:
-        shapes = {
-            name: shape for name, shape, _ in scipy.io.whosmat(file) if name in _KEYS + _OPTIONAL
+        shapes = {  # cells and structs could hide any size, and none is needed
+            name: shape
+            for name, shape, kind in scipy.io.whosmat(file)
+            if name in _KEYS + _OPTIONAL and kind not in ("cell", "struct", "object", "sparse")
         }
         too_large = any(math.prod(shape) > limits.UNITS**2 for shape in shapes.values())
         found = {} if too_large else scipy.io.loadmat(file, variable_names=list(shapes))

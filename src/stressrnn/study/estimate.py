@@ -7,8 +7,8 @@ import stressrnn
 from stressrnn.study.plan import Item, Plan, Planned
 from stressrnn.tasks.catalog import TaskSpec
 
-# Ratios of times, read off the paper's study on the compiled engine.
-_TRAINING_TRIAL = 2.8
+# Rough ratios of times on the compiled engine.
+_TRAINING_TRIAL = 2.4
 _JAX_ENGINE = 8.0
 _JOB = 500
 _RESULT_BYTES, _REPORT_BYTES = 1_000, 5_000_000
@@ -23,7 +23,7 @@ def cost(planned: Planned, items: Sequence[Item]) -> float:
         recipe = cohort.recipe
         trials = _TRAINING_TRIAL * recipe.steps * recipe.batch_size * _length(cohort.task)
     size = cohort.labels(0)["n_units"] / 200
-    per_trial = 0.15 + 0.3 * size + 0.55 * size**2
+    per_trial = 0.2 + 0.45 * size + 0.35 * size**2  # larger networks learn sparser activity
     return _JOB + trials * per_trial * (_JAX_ENGINE if planned.uncovered else 1)
 
 

@@ -30,6 +30,7 @@ class Task(Settings):
         super().__init__(**settings)
         limits.count(self.n_inputs, "the number of inputs", limits.CHANNELS)
         limits.count(self.n_outputs, "the number of outputs", limits.CHANNELS)
+        self.credit(self.example, self.example.targets)  # a faulty score fails before any training
 
     def draw(self, n: int, rng: np.random.Generator) -> Trials:
         """`n` trials, with all chance taken from `rng`, and always the same number of steps."""
