@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the package in new environments, and runs a small study in each, outside the checkout.
-# Usage: scripts/check_installs.sh [wheel] [sdist] [git] [no-compiler] [neurogym]
+# Usage: scripts/check_installs.sh [wheel] [sdist] [git] [no-compiler]
 # Each way runs on Python 3.11 and 3.13, where present, with the newest JAX that each can have.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -47,18 +47,18 @@ check() {
 }
 
 compiled="Running on .* the compiled engine"
-for way in ${*:-wheel sdist git no-compiler neurogym}; do
+for way in ${*:-wheel sdist git no-compiler}; do
   case $way in
-  wheel) for python in "${pythons[@]}"; do check "$way" "$python" "$compiled" dist/*.whl; done ;;
+  wheel) # The first also gets NeuroGym, and with it the oldest NumPy, SciPy and Matplotlib.
+    check "$way" "${pythons[0]}" "$compiled" "$(echo dist/*.whl)[neurogym]" pytest hypothesis beartype
+    env/bin/python -m pytest -p no:cacheprovider "$root/tests/test_tasks.py" -k "v0 or neurogym"
+    for python in "${pythons[@]:1}"; do check "$way" "$python" "$compiled" dist/*.whl; done
+    ;;
   sdist) for python in "${pythons[@]}"; do check "$way" "$python" "$compiled" dist/*.tar.gz; done ;;
   git) for python in "${pythons[@]}"; do check "$way" "$python" "$compiled" "git+file://$root"; done ;;
   no-compiler)
     tar -xzf dist/*.tar.gz  # a new path, or the build with a compiler would come from a cache
     CXX=/no/compiler check "$way" "${pythons[0]}" "is on the slower JAX engine" ./stressrnn-*/
-    ;;
-  neurogym) # It needs older NumPy, SciPy and Matplotlib, so this checks those too.
-    check "$way" "${pythons[0]}" "$compiled" "$(echo dist/*.whl)[neurogym]" pytest hypothesis beartype
-    env/bin/python -m pytest -p no:cacheprovider "$root/tests/test_tasks.py" -k "v0 or neurogym"
     ;;
   *) echo "unknown way: $way" >&2 && exit 2 ;;
   esac

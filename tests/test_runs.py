@@ -136,16 +136,12 @@ def test_an_unrelated_folder_is_left_alone(tmp_path):
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["mine"]
 
 
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(finished, out, tmp_path):
     sorted((out / "networks").iterdir())[0].unlink()
     before = contents(out)
-    full = start(
-        "run",
-        study(tmp_path, STUDY),
-        "--out",
-        out,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)),
-    )
+    full = start("run", study(tmp_path, STUDY), "--out", out)
+    resource.prlimit(full.pid, resource.RLIMIT_FSIZE, (3000, 3000))  # long before its first write
     printed = full.communicate()[0]
     assert (
         full.returncode == 1 and "make room on the disk" in printed and "Traceback" not in printed

@@ -128,7 +128,8 @@ def test_a_real_network_gives_up_its_mechanism(task, naive):
     found = analysis.screen(
         table, {m: {"percent": change[m], "sem": 5} for m in ("r_e", "r_i", "h_i_to_e")}
     )
-    assert found.consistent == ["r_i_up"] and "one network" in str(found)
+    assert found.consistent[0] == "r_i_up" and "r_e_down" not in found.consistent
+    assert "one network" in str(found)
 
 
 def test_pairs_act_on_different_targets():

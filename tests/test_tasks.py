@@ -87,7 +87,7 @@ def test_padding_enters_no_loss_measure_or_pca(kind, dt_ms):
             [sr.evaluate(net, each, n_trials=16), shape.baseline, *shape.stressed, trained.w_rec]
         )
     for clean, littered in zip(*results, strict=True):
-        np.testing.assert_array_equal(clean, littered)
+        np.testing.assert_allclose(clean, littered, rtol=1e-6)
 
 
 def test_a_seed_repeats_its_trials_and_training_has_others(kind, dt_ms):

@@ -37,8 +37,13 @@ class Data:
 
     def values(self, metric: str, **labels: Any) -> pd.Series:
         """One value per network: the mean of its rows that have these labels."""
-        chosen = rows(self._by_metric.get(metric, self.metrics[:0]), **labels)
-        return chosen.groupby("network", observed=True)["value"].mean(skipna=False)
+        table = self._by_metric[metric] if self.has(metric) else self.metrics[:0]
+        keep = _matching(table, labels)
+        networks, position = np.unique(
+            np.asarray(table["network"].array[keep]), return_inverse=True
+        )
+        means = np.bincount(position, table["value"].to_numpy(float)[keep]) / np.bincount(position)
+        return pd.Series(means, networks, dtype=float)
 
     def baseline(self, metric: str, **labels: Any) -> pd.Series:
         return self.values(metric, **labels | {"stress": NONE, "delta": 0})
@@ -60,15 +65,20 @@ class Data:
 
 def rows(table: pd.DataFrame, **labels: Any) -> pd.DataFrame:
     """The rows with these labels. A list allows several, and None allows any."""
+    return table[_matching(table, labels)]
+
+
+def _matching(table: pd.DataFrame, labels: dict[str, Any]) -> np.ndarray:
     keep = np.ones(len(table), bool)
     for column, wanted in labels.items():
-        if wanted is None:
-            continue
-        if column not in table:
-            return table[:0]
-        found = table[column].isin(wanted) if isinstance(wanted, list) else table[column] == wanted
-        keep &= found.to_numpy(bool)
-    return table[keep]
+        if wanted is not None:
+            if column not in table:
+                return keep & False
+            values = table[column].array
+            keep &= np.asarray(
+                values.isin(wanted) if isinstance(wanted, list) else values == wanted
+            )
+    return keep
 
 
 def describe(values: pd.Series) -> dict[str, float]:

@@ -93,7 +93,7 @@ def _regaining(found: Analysis, data: Data, group: str) -> str:
         return ""
     courses = rows(data.tables["courses"], network=list(needed.index), phase="stressed")
     accuracy, most = courses.groupby("network")["accuracy"], courses["trials"].max()
-    lost = data.values("accuracy_lost", group=group).rename(str)[accuracy.first().index]
+    lost = data.values("accuracy_lost", group=group)[accuracy.first().index]
     shares = 100 * (accuracy.last() - accuracy.first()) / lost
     share = found.test(group, "% of the loss regained", statistics.t_test(shares))
     middle = median(needed)

@@ -43,10 +43,10 @@ def within(said: str, margin: float, a: pd.Series, b: pd.Series | None = None) -
 
 
 def verdict(parts: Sequence[Part]) -> dict[str, Any]:
-    """Supported if every part is. Contradicted if any is, after Holm's correction over parts."""
+    """Supported if every part is. Contradicted if any is, after Bonferroni's correction."""
     p_for = np.array([part.p_for for part in parts])
     against = np.nan_to_num([part.p_against for part in parts], nan=1.0)
-    refuted = multipletests(against, ALPHA, "holm", maxiter=0)[0]
+    refuted = multipletests(against, ALPHA, "bonferroni")[0]
     sizes = [n for p in parts for n in (p.outcome.n, p.outcome.n_other) if n is not None]
     if (p_for < ALPHA).all():
         found, why = "supported", []
