@@ -40,7 +40,7 @@ check() {
   rm -rf env out
   uv venv --python "$2" env
   uv pip install --python env "${@:4}"
-  env/bin/stressrnn run small.toml --out out --workers 1 >printed
+  env/bin/stressrnn run small.toml --out out --workers 1 >printed || { cat printed out/logs/*; exit 1; }
   [ "$(grep -c "$3" printed)" = 1 ] && [ -s out/report.html ] || { cat printed; exit 1; }
   env/bin/python -c "import stressrnn; stressrnn.examples.load('naive')"
   echo "$1 works: $(grep -o 'stressrnn .*; [^"]*' out/versions.json)"

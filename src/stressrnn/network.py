@@ -144,10 +144,10 @@ class Network:
         )
 
     def to_bytes(self) -> bytes:
-        arrays = {key: v for key, v in vars(self).items() if isinstance(v, np.ndarray)}
+        arrays: Any = {key: v for key, v in vars(self).items() if isinstance(v, np.ndarray)}
         meta = {"format": FORMAT, "dt_ms": self.dt_ms, "activation": self.activation}
         file = io.BytesIO()
-        np.savez(file, allow_pickle=False, meta=json.dumps(self.meta | meta), **arrays)
+        np.savez(file, meta=json.dumps(self.meta | meta), **arrays)
         return file.getvalue()
 
     def save(self, path: str | Path) -> None:
