@@ -133,11 +133,11 @@ class NeuroGym(Task):
         return episodes
 
     def _environment(self) -> Any:
-        neurogym = require("neurogym", extra="neurogym")
+        registry = require("neurogym.envs.registration", extra="neurogym")
         typed = self.name if "-v" in self.name.lower() else f"{self.name}-v0"
-        name = choose(typed, neurogym.all_envs(), "NeuroGym task")
+        name = choose(typed, registry.all_envs(), "NeuroGym task")
         try:
-            environment = neurogym.make(name, dt=self.dt_ms, **self.options).unwrapped
+            environment = registry.make(name, dt=self.dt_ms, **self.options).unwrapped
         except TypeError as error:
             raise InputError(f"options: {error}") from None
         if not (hasattr(environment, "new_trial") and hasattr(environment.action_space, "n")):
