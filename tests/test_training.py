@@ -102,6 +102,13 @@ def test_steps_that_blow_up_are_skipped_and_counted(task, small, engine):
     assert result.validation == {3: 0}
 
 
+def test_an_exploded_network_with_a_finite_gradient_is_trained_back(task, small, engine):
+    exploded = small.replace(w_rec=small.w_rec * np.where(small.sign > 0, 1.6, 0))
+    result = sr.train(exploded, task, steps=60, learning_rate=0.01, engine=engine)
+    assert 1e21 < result.loss[0] < 1e30  # so the squares of its gradient overflow
+    assert result.skipped == 0 and result.loss[-1] < 10
+
+
 def test_a_curriculum_trains_on_its_stages_first(task, small):
     easy = {"evidence": 0.5, "delay_ms": 40}
     staged = sr.train(

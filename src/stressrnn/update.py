@@ -25,6 +25,7 @@ from stressrnn.engine.rig import for_each_network
 from stressrnn.network import Network
 
 _EPSILON = 1e-6  # of the paper's Eq. 4
+_SHRINK = np.float32(2.0**-80)
 
 
 class Goal(NamedTuple):
@@ -111,6 +112,20 @@ def objective(goal: Goal, n_units: int, rate_penalty: Array | float) -> Objectiv
     )
 
 
+def _tamed(gradient: Weights, limit: Array) -> Weights:
+    """A finite gradient whose norm overflows float32, scaled down to a norm of `limit`.
+
+    One early update can make a network explode that far. Skipping its steps from then on would
+    leave it exploded for good.
+    """
+
+    def scaled_down() -> Weights:
+        small = optax.tree.scale(_SHRINK, gradient)
+        return jax.tree.map(lambda g: g / optax.tree.norm(small) * limit, small)
+
+    return jax.lax.cond(jnp.isinf(optax.tree.norm(gradient)), scaled_down, lambda: gradient)
+
+
 def _update(
     rule: Rule,
     knobs: Knobs,
@@ -130,6 +145,7 @@ def _update(
         )(weights)
     (gradient,) = to_magnitudes(gradient)
 
+    gradient = _tamed(gradient, knobs.clip_norm)
     norm = optax.tree.norm(gradient)
     clipped = optax.tree.scale(jnp.minimum(1, knobs.clip_norm / norm), gradient)
     direction, adam = _ADAM.update(clipped, state.adam)

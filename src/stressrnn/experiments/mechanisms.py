@@ -15,7 +15,7 @@ from stressrnn.experiments.experiment import WITHOUT_COSTS, ManyOperators, Text,
 from stressrnn.experiments.measurement import Evaluation, Request
 from stressrnn.settings import Many, NonNegative
 
-PERFORMANCE = ("accuracy", "mse", "confidence")
+_PERFORMANCE = ("accuracy", "mse", "confidence")
 DYNAMICS = ("r_e", "r_i", "h_e_to_e", "h_i_to_e", "h_e_to_i", "h_i_to_i", "ei_ratio")
 SIGNATURES = {
     "inhibitory_dominance": {"ei_ratio": -1},
@@ -55,7 +55,7 @@ class Mechanisms(ManyOperators):
 
     def analyse(self, data: Data) -> Analysis:
         found, summaries = Analysis(), []
-        metrics = [m for m in (*PERFORMANCE, "angular_error", *DYNAMICS) if data.has(m)]
+        metrics = [m for m in (*_PERFORMANCE, "angular_error", *DYNAMICS) if data.has(m)]
         for group in data.groups:
             for name in self.stress:
                 for delta in self.deltas:

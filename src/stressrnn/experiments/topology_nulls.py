@@ -70,7 +70,7 @@ class TopologyNulls(GroupExperiment):
         }
         if common := max(_DENSITIES[data.values("density").min() >= _DENSITIES], default=0):
             found[f"pruned at random to {common:g}"] = "reciprocity_pruned_at_random", common
-            found[f"with its weakest pruned to {common:g}"] = "reciprocity_pruned_weakest", common
+            found[f"pruned by size to {common:g}"] = "reciprocity_pruned_weakest", common
         return found
 
     def analyse(self, data: Data) -> Analysis:
