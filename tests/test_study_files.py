@@ -77,6 +77,19 @@ def test_a_scientific_setting_changes_what_is_stored(tmp_path, old, new, retrain
     assert before != after
 
 
+def test_a_curriculum_is_the_same_however_it_is_typed(tmp_path):
+    clean, typed = (
+        work(
+            plan(study(tmp_path, CLEAN.replace("[training]", f"[training]\ncurriculum = {stage}")))
+        )
+        for stage in (
+            "[{ steps = 10, task = { delay_ms = [100.0, 100.0] } }]",
+            "{ Task.Delay_ms = 100, steps = 1e1 }",
+        )
+    )
+    assert clean == typed != work(plan(study(tmp_path, CLEAN)))
+
+
 def test_new_numerics_reuse_nothing(tmp_path, monkeypatch):
     before = work(plan(study(tmp_path, CLEAN)))
     for module in ("design", "measurement"):

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from stressrnn import limits
 from stressrnn.errors import InputError, place
-from stressrnn.settings import Fraction, NonNegative, Positive, Settings, as_list, one_of
+from stressrnn.settings import Fraction, NonNegative, Positive, Settings, as_list, keyed, one_of
 from stressrnn.tasks.task import Task
 
 
@@ -46,6 +46,19 @@ class Recipe(Settings):
                 "for the task itself."
             )
         return self
+
+    def spelt_for(self, task: Task) -> Self:
+        """The same recipe with its curriculum in one spelling, whatever was typed."""
+        curriculum = [
+            {
+                "steps": stage.steps,
+                "task": easier.model_dump(
+                    mode="json", include=set(keyed(stage.task, type(task).model_fields))
+                ),
+            }
+            for stage, (easier, _) in zip(self.curriculum, self.stages(task), strict=False)
+        ]
+        return self.replace(curriculum=curriculum)
 
     def stages(self, task: Task) -> list[tuple[Task, int]]:
         """Each version of the task with its number of steps, ending with the task itself."""

@@ -171,7 +171,7 @@ class Setup:
         with place("network"):
             circuit = self.circuit.replace(**changes.network)
         with place("training"):
-            recipe = self.recipe.replace(**changes.training)
+            recipe = self.recipe.replace(**changes.training).spelt_for(task.build())
         return dataclasses.replace(self, task=task, circuit=circuit, recipe=recipe)
 
     def cohort(self, trained_under: Condition = BASELINE) -> Cohort:

@@ -2,15 +2,16 @@
 
 import dataclasses
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from jaxtyping import Float
+from pydantic import AfterValidator
 
 from stressrnn import limits, seeds
 from stressrnn.errors import InputError, choose
 from stressrnn.extras import require
-from stressrnn.settings import Many, NonNegative, Positive, keyed
+from stressrnn.settings import Many, Name, NonNegative, Positive, keyed
 from stressrnn.tasks.task import Task, score_choices
 from stressrnn.tasks.trials import Trials
 
@@ -40,9 +41,9 @@ class NeuroGym(Task):
     Only actions that are ever the right answer compete, so "fixate" counts where it means no-go.
     """
 
-    name: str
+    name: Annotated[Name, AfterValidator(lambda name: name if "-v" in name else f"{name}-v0")]
     """Such as PerceptualDecisionMaking-v0."""
-    timing: dict[str, Many[NonNegative]] = {}
+    timing: dict[Name, Many[NonNegative]] = {}
     """Lengths of periods in ms: a number, or a list to choose from."""
     options: dict[str, Any] = {}
     """Further arguments of the environment."""
@@ -134,8 +135,7 @@ class NeuroGym(Task):
 
     def _environment(self) -> Any:
         registry = require("neurogym.envs.registration", extra="neurogym")
-        typed = self.name if "-v" in self.name.lower() else f"{self.name}-v0"
-        name = choose(typed, registry.all_envs(), "NeuroGym task")
+        name = choose(self.name, registry.all_envs(), "NeuroGym task")
         try:
             environment = registry.make(name, dt=self.dt_ms, **self.options).unwrapped
         except TypeError as error:
