@@ -13,7 +13,7 @@ from timing import row
 
 import stressrnn as sr
 
-CASES = 160
+CASES, OUTSIDE = 160, 20
 SIX = ["r_e", "r_i", "h_e_to_e", "h_i_to_e", "h_e_to_i", "h_i_to_i"]
 
 
@@ -36,7 +36,7 @@ def main(screened: Path, other: Path) -> None:
     used = set(responses["network"])
     pattern = f"{min(used).rpartition('-')[0]}-*.npz"
     outside = [path for path in sorted((other / "networks").glob(pattern)) if path.stem not in used]
-    rng = np.random.default_rng(0)
+    outside, rng = outside[:OUTSIDE], np.random.default_rng(0)
     cases = planted(outside, rng)
     sound = [case for case in cases if case[2].max() < 1e29]
     print(
