@@ -1,4 +1,4 @@
-"""The published replication holds what the manual says, and its verdicts follow from its metrics."""
+"""The published replication holds what the manual says, and its verdicts follow from it."""
 
 import re
 from pathlib import Path
