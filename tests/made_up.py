@@ -7,7 +7,7 @@ import pandas as pd
 
 from stressrnn.experiments.data import Data
 from stressrnn.experiments.delay import DELAYS_MS
-from stressrnn.stress import OPERATORS, TARGETED
+from stressrnn.operator_names import OPERATORS, TARGETED
 
 MAIN = "w_i_to_e_up"
 

@@ -1,6 +1,7 @@
 """The manual's code runs as it is written, and its generated parts are current."""
 
 import ast
+import graphlib
 import os
 import re
 import runpy
@@ -23,7 +24,14 @@ PAGES = [
 ]
 LAYERS = [
     {"errors", "limits", "seeds", "files", "extras", "settings", "populations", "user_code"},
-    *({"circuit", "network"}, {"stress"}, {"tasks"}, {"engine"}, {"recipe", "update", "training"}),
+    {"arrays"},
+    *(
+        {"circuit", "dale", "network"},
+        {"operator_names", "stress"},
+        {"tasks"},
+        {"engine"},
+        {"recipe", "update", "training"},
+    ),
     *({"analysis"}, {"interop", "examples", "presets"}, {"experiments"}, {"study"}, {"report"}),
     {"cli", "__main__", "__init__"},
 ]
@@ -52,20 +60,27 @@ def test_the_page_of_keys_is_current():
 
 def test_the_manual_shows_every_public_name():
     text = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md"))
-    for package in (sr, sr.analysis, sr.tasks, sr.experiments):
+    for package in (sr, sr.analysis, sr.stress, sr.tasks, sr.experiments):
         for name in package.__all__:
-            assert getattr(package, name) and re.search(rf"[.`]{name}\b", text), name
+            assert getattr(package, name) and re.search(
+                rf"[.`]{name}\b|members: .*\b{name}\b", text
+            ), name
 
 
 def test_imports_run_one_way():
     depth = {name: k for k, layer in enumerate(LAYERS) for name in layer}
-    source = ROOT / "src" / "stressrnn"
+    source, needs = ROOT / "src" / "stressrnn", {}
     for path in source.rglob("*.py"):
-        own = depth[path.relative_to(source).parts[0].removesuffix(".py")]
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("stressrnn"):
-                for part in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    assert depth.get(part, 0) <= own, f"{path.name} imports {part}"
+        own = path.relative_to(source).with_suffix("").parts
+        needs[own] = {
+            (*node.module.split(".")[1:], *name)
+            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("stressrnn")
+            for name in [(), *((alias.name,) for alias in node.names)]
+        } - {()}
+        for other in needs[own]:
+            assert depth.get(other[0], 0) <= depth[own[0]], f"{own} imports {other}"
+    graphlib.TopologicalSorter(needs).prepare()  # raises if modules of one layer form a cycle
 
 
 def test_the_gpu_check_runs_without_a_gpu_only_when_asked():

@@ -13,6 +13,7 @@ from sklearn.decomposition import PCA
 import stressrnn as sr
 from stressrnn import analysis
 from stressrnn.analysis.subspace import Moments
+from stressrnn.analysis.trial_measures import COUNTS, main_metrics
 from stressrnn.analysis.values import quantile
 from stressrnn.engine.rig import Rig
 from stressrnn.tasks import Trials
@@ -73,6 +74,13 @@ def test_evaluate_matches_brute_force(engine, types, realisations):
             values.mean() if averaged else values.median(), rel=1e-4
         ), metric
     assert found["accuracy_median"] == pytest.approx(trials["accuracy"].median())
+
+
+def test_a_screen_can_name_every_measure_but_the_costs_and_counts(task):
+    net = sr.Network.create(task, n_units=20, i_types={"pv": 0.5, "sst": 0.5})
+    given = set(sr.evaluate(net, task, n_trials=5).index)
+    others = {name for name in given if name.startswith("cost_")} | {*COUNTS, "accuracy_median"}
+    assert set(main_metrics(net.cell_type, task)) == given - others
 
 
 def test_a_silent_network_has_half_credit_and_no_ratio(task, small):

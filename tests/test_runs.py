@@ -4,6 +4,8 @@ import json
 import resource
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -127,6 +129,19 @@ def test_damaged_files_are_named_and_computed_again(finished, out, tmp_path):
     printed = run(tmp_path, STUDY)
     assert all(f"{path} is damaged" in printed for path in (*networks[:2], results[2]))
     assert contents(out) == contents(finished)
+
+
+def test_the_parent_process_never_imports_jax(tmp_path):
+    """It would otherwise be free to take a GPU from its workers."""
+    screen = '[[experiment]]\nkind = "screen"\nsignatures.r_e = "down"\ncandidates = "w_up"\n'
+    path = study(tmp_path, f"{STUDY}{screen}deltas = 0.5\nn_trials = 20\n")
+    arguments = ["run", str(path), "--out", str(tmp_path / "out"), "--workers=1"]
+    code = (
+        f"import sys; from stressrnn.cli import app; app({arguments}, standalone_mode=False); "
+        "print('jax' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert "Report: " in printed and printed.endswith("False\n")
 
 
 def test_an_unrelated_folder_is_left_alone(tmp_path):

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import stressrnn as sr
+from stressrnn.engine.factors import Sampler
 from stressrnn.engine.simulation import realise
-from stressrnn.stress import Sampler, named, spelling
+from stressrnn.operator_names import spelling
+from stressrnn.stress import named
 
 SIGN = np.array([1, -1, 1, 1, -1, 1] * 2)
 E, INHIBITORY, EVERY = SIGN > 0, SIGN < 0, SIGN != 0

@@ -109,7 +109,7 @@ def run(
         if dry_run:
             running.dry_run(plan, options, console)
             return
-        with running.run(plan, options, console) as (_, failures):
+        with running.run(plan, options, console) as failures:
             _report(folder, console)
         if failures:
             raise RunError(

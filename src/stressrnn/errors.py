@@ -25,10 +25,15 @@ def place(where: str) -> Iterator[None]:
 def choose(name: object, choices: Iterable[str], what: str) -> str:
     """Return the choice that `name` spells, whatever its letter case and outer spaces."""
     valid = {choice.lower(): choice for choice in choices}
-    typed = str(name).strip().lower()
-    if typed in valid:
-        return valid[typed]
-    nearest = difflib.get_close_matches(typed, valid, n=1, cutoff=0.5)
+    if (typed := str(name).strip().lower()) not in valid:
+        raise unknown(name, valid.values(), what)
+    return valid[typed]
+
+
+def unknown(name: object, choices: Iterable[str], what: str) -> InputError:
+    """An error that lists the valid names, and the one nearest to what was typed."""
+    valid = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(name).strip().lower(), valid, n=1, cutoff=0.5)
     hint = f" Did you mean {valid[nearest[0]]!r}?" if nearest else ""
     listing = ", ".join(valid.values()) or "none"
-    raise InputError(f"unknown {what} {name!r}.{hint} Valid choices: {listing}.")
+    return InputError(f"unknown {what} {name!r}.{hint} Valid choices: {listing}.")

@@ -11,7 +11,8 @@ import numpy as np
 from jaxtyping import Bool, Float32, Int8
 from numpy.typing import ArrayLike
 
-from stressrnn import files, limits, populations
+from stressrnn import dale, files, limits, populations
+from stressrnn.arrays import flags, numbers, recurrent
 from stressrnn.circuit import ACTIVATIONS, Circuit
 from stressrnn.errors import InputError, choose
 
@@ -71,7 +72,9 @@ class Network:
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
             object.__setattr__(self, name, value)
-        _check_signs(self)
+        dale.check(self.w_rec, self.sign)
+        if self.w_rec[~self.mask].any():
+            raise InputError("w_rec has weights where mask is false.")
 
     @classmethod
     def create(
@@ -84,7 +87,7 @@ class Network:
         """
         circuit = Circuit(**settings)
         n = circuit.n_units
-        allowed = np.ones((n, n), bool) if mask is None else _flags(mask, "mask", (n, n))
+        allowed = np.ones((n, n), bool) if mask is None else flags(mask, "mask", (n, n))
         arrays = circuit.draw(task.n_inputs, task.n_outputs, seed, allowed)
         meta = {"created": {"seed": int(seed), **circuit.changed()}}
         return cls(**arrays, dt_ms=task.dt_ms, meta=meta)
@@ -107,10 +110,10 @@ class Network:
         `optional` may hold `x0` (else zero), `sign` (else read from the columns of `w_rec`),
         `cell_type`, `mask`, `b_rec`, `b_out` and `meta`.
         """
-        weights = _square(w_rec)
+        weights = recurrent(w_rec)
         n = len(weights)
         given = {choose(key, _OPTIONAL, "argument"): value for key, value in optional.items()}
-        sign = numbers(given["sign"], "sign", (n,)) if "sign" in given else signs_of(weights)
+        sign = numbers(given["sign"], "sign", (n,)) if "sign" in given else dale.signs_of(weights)
         defaults = {
             "x0": np.zeros(n),
             "sign": sign,
@@ -131,6 +134,10 @@ class Network:
     @property
     def n_outputs(self) -> int:
         return len(self.w_out)
+
+    @property
+    def biases(self) -> bool:
+        return self.b_rec is not None or self.b_out is not None
 
     def units(self, population: str) -> Bool[np.ndarray, " unit"]:
         """Which units belong to `all`, `e`, `i` or a named cell type."""
@@ -191,7 +198,7 @@ def read(source: Path | BinaryIO, label: str) -> Network:
 
 def _checked(net: Network) -> dict[str, Any]:
     """Private, checked copies of a network's fields."""
-    w_rec = _square(net.w_rec)
+    w_rec = recurrent(net.w_rec)
     n = len(w_rec)
     w_in = numbers(net.w_in, "w_in (unit, input)", (n, None))
     w_out = numbers(net.w_out, "w_out (output, unit)", (None, n))
@@ -222,7 +229,7 @@ def _checked(net: Network) -> dict[str, Any]:
         "x0": numbers(net.x0, "x0", (n,)),
         "sign": sign.astype(np.int8),
         "cell_type": cell_type,
-        "mask": _flags(net.mask, "mask", (n, n)),
+        "mask": flags(net.mask, "mask", (n, n)),
         "tau_ms": tau_ms,
         "noise": noise,
         "dt_ms": float(net.dt_ms),
@@ -230,66 +237,3 @@ def _checked(net: Network) -> dict[str, Any]:
         "b_rec": None if net.b_rec is None else numbers(net.b_rec, "b_rec", (n,)),
         "b_out": None if net.b_out is None else numbers(net.b_out, "b_out", (len(w_out),)),
     }
-
-
-def numbers(value: Any, name: str, shape: tuple[int | None, ...]) -> np.ndarray:
-    """A finite float32 copy of `value`, which must have `shape`. None stands for any length."""
-    array = np.asarray(value)
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{name} must hold real numbers, not {array.dtype}.")
-    if array.ndim != len(shape) or any(
-        want not in (None, got) for want, got in zip(shape, array.shape, strict=True)
-    ):
-        wanted = str(shape).replace("None", "any")
-        raise InputError(f"{name} must have shape {wanted}, not {array.shape}.")
-    with np.errstate(over="ignore"):
-        array = np.array(array, np.float32, order="C")
-    if not np.isfinite(array).all():
-        raise InputError(f"{name} holds NaN or infinite values.")
-    return array
-
-
-def _square(w_rec: Any) -> np.ndarray:
-    n = limits.count(len(np.atleast_1d(w_rec)), "the number of units", limits.UNITS, least=2)
-    return numbers(w_rec, "w_rec (post, pre)", (n, n))
-
-
-def _flags(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
-    array = numbers(value, name, shape)
-    if ((array != 0) & (array != 1)).any():
-        raise InputError(f"{name} must hold only 0 and 1, or false and true.")
-    return array.astype(bool)
-
-
-def _mixed_columns(weights: np.ndarray) -> np.ndarray:
-    return np.flatnonzero((weights > 0).any(axis=0) & (weights < 0).any(axis=0))
-
-
-def _dale_error(weights: np.ndarray, units: np.ndarray, fault: str) -> InputError:
-    transposed = len(_mixed_columns(weights)) and not len(_mixed_columns(weights.T))
-    return InputError(
-        f"w_rec breaks Dale's law: the outgoing weights of {len(units)} of {len(weights)} units "
-        f"{fault} (the first is column {units[0]})."
-        + (" Its transpose would pass: w_rec must be indexed [post, pre]." if transposed else "")
-    )
-
-
-def signs_of(w_rec: ArrayLike) -> np.ndarray:
-    """Each unit's sign, read from its outgoing weights."""
-    weights = _square(w_rec)
-    if len(mixed := _mixed_columns(weights)):
-        raise _dale_error(weights, mixed, "mix signs")
-    sign = np.sign(weights.sum(axis=0))
-    if not sign.all():
-        raise InputError(
-            f"unit {np.abs(sign).argmin()} has no outgoing weights to tell its sign by. "
-            "Give `sign`."
-        )
-    return sign
-
-
-def _check_signs(net: Network) -> None:
-    if len(wrong := np.flatnonzero((net.w_rec * net.sign < 0).any(axis=0))):
-        raise _dale_error(net.w_rec, wrong, "go against their sign")
-    if net.w_rec[~net.mask].any():
-        raise InputError("w_rec has weights where mask is false.")

@@ -9,56 +9,47 @@ drawn afresh for each trial. A `delta` that is a range `(low, high)` is drawn pe
 """
 
 import dataclasses
-import math
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Annotated
 
 import numpy as np
-from jaxtyping import Bool, Float32
 from pydantic import Field
 
-from stressrnn import limits, seeds
+from stressrnn import limits
 from stressrnn.errors import InputError, choose
-from stressrnn.network import Network
+from stressrnn.operator_names import OPERATORS, SCALINGS, largest_magnitude, parse
 from stressrnn.populations import members
 from stressrnn.settings import Fraction, Name, NonNegative, Range, Settings
 
+__all__ = [
+    "OPERATORS",
+    "SCALINGS",
+    "Stress",
+    "add_noise",
+    "named",
+    "scale_gain",
+    "scale_weights",
+    "silence",
+]
+
 DISPERSION = 0.2
-SMALLEST_MEAN = 1e-6  # the mean factor at delta = -1, where log(1 + delta) has no value
 
-TARGETED = ("w_i_to_e_up", "w_e_to_e_down", "r_i_up", "r_e_down")
-CONTROLS = ("w_up", "w_down", "r_up", "r_down")
-OPERATORS = TARGETED + CONTROLS
-"""The paper's eight."""
-
-_TARGETS = ("w_e_to_e", "w_i_to_e", "w_e_to_i", "w_i_to_i", "r_e", "r_i", "w", "r")
-SCALINGS = tuple(f"{target}_{way}" for target in _TARGETS for way in ("up", "down"))
-"""Each pathway's weights, each population's gain, and all of either, up and down."""
 
 Amount = float | Sequence[float]
 Dispersion = Annotated[float, Field(ge=0, le=limits.DISPERSION)]
 
 
-class _Scaling(Settings):
+class Scaling(Settings):
     delta: Range[Annotated[float, Field(ge=-1, le=limits.DELTA)]]
     dispersion: Dispersion
 
-    @property
-    def log_sd(self) -> float:
-        return math.sqrt(math.log1p(self.dispersion**2))
 
-    def log_mean(self, uniform: np.ndarray) -> np.ndarray:
-        mean = np.maximum(1 + _within(self.delta, uniform), SMALLEST_MEAN)
-        return np.log(mean) - self.log_sd**2 / 2
-
-
-class WeightScaling(_Scaling):
+class WeightScaling(Scaling):
     source: Name
     target: Name
 
 
-class GainScaling(_Scaling):
+class GainScaling(Scaling):
     population: Name
 
 
@@ -132,48 +123,6 @@ def add_noise(population: str = "all", *, sigma: Amount) -> Stress:
     return Stress((AddedNoise(population=population, sigma=sigma),))
 
 
-_TYPE = "[a-z][a-z0-9]*"
-_NAME = re.compile(
-    r"(?:(?P<share>\d*\.?\d+) *\* *)?(?P<name>"
-    rf"(?:w(?:_(?P<source>{_TYPE})_to_(?P<target>{_TYPE}))?|r(?:_(?P<gain>{_TYPE}))?)"
-    rf"_(?P<way>up|down)|(?P<other>silence|noise)(?:_(?P<population>{_TYPE}))?)"
-)
-
-
-def _parse(name: str) -> tuple[list[re.Match[str]], str | None]:
-    operators, _, epoch = str(name).lower().partition("@")
-    matches = []
-    for part in operators.split("+"):
-        match = _NAME.fullmatch(part.strip())
-        if match is None:
-            choose(part, [*SCALINGS, "silence_e", "silence_i", "silence", "noise"], "operator")
-        else:
-            matches.append(match)
-    return matches, epoch.strip() or None
-
-
-def spelling(name: str) -> str:
-    """An operator's name without capitals or spaces. Refuses one that `named` would."""
-    matches, epoch = _parse(name)
-    parts = [m["name"] if _share(m) == 1 else f"{_share(m)!r}*{m['name']}" for m in matches]
-    return "+".join(parts) + (f"@{epoch}" if epoch else "")
-
-
-def _share(match: re.Match[str]) -> float:
-    share = float(match["share"] or 1)
-    if not 0.001 <= share <= 1000:
-        raise InputError(f"the multiplier in {match[0]!r} must be from 0.001 to 1000.")
-    return share
-
-
-def largest_magnitude(name: str) -> float:
-    """1 for operators that take something away."""
-    return min(
-        (1 if m["way"] == "down" or m["other"] == "silence" else limits.DELTA) / _share(m)
-        for m in _parse(name)[0]
-    )
-
-
 class _Magnitude(Settings):
     delta: Range[float]
 
@@ -189,7 +138,7 @@ def named(name: str, delta: Amount = 0.5, dispersion: float = DISPERSION) -> Str
     >>> named("w_e_to_e_down", 0.25) == scale_weights("e", "e", delta=-0.25)
     True
     """
-    matches, epoch = _parse(name)
+    parts, epoch = parse(name)
     low, high = _Magnitude(delta=delta).delta
     if low < 0:
         raise InputError(
@@ -199,77 +148,14 @@ def named(name: str, delta: Amount = 0.5, dispersion: float = DISPERSION) -> Str
         why = ": a signed delta below -1 would flip signs" if most <= 1 else ""
         raise InputError(f"delta of {name!r} must be at most {most:g}, not {high:g}{why}.")
     stress = Stress()
-    for match in matches:
-        least, most = low * _share(match), high * _share(match)
-        signed = (-most + 0.0, -least + 0.0) if match["way"] == "down" else (least, most)
-        if match["other"] == "silence":
-            stress += silence(match["population"] or "all", fraction=signed)
-        elif match["other"] == "noise":
-            stress += add_noise(match["population"] or "all", sigma=signed)
-        elif match["name"].startswith("r"):
-            stress += scale_gain(match["gain"] or "all", delta=signed, dispersion=dispersion)
+    for part in parts:
+        least, most = low * part.share, high * part.share
+        signed = (-most + 0.0, -least + 0.0) if part.down else (least, most)
+        if part.kind == "silence":
+            stress += silence(*part.populations, fraction=signed)
+        elif part.kind == "noise":
+            stress += add_noise(*part.populations, sigma=signed)
         else:
-            ends = match["source"] or "all", match["target"] or "all"
-            stress += scale_weights(*ends, delta=signed, dispersion=dispersion)
+            scale = scale_gain if part.kind == "r" else scale_weights
+            stress += scale(*part.populations, delta=signed, dispersion=dispersion)
     return stress.during(epoch) if epoch else stress
-
-
-class Factors(NamedTuple):
-    """What one stress does on each of some trials. An axis of length 1 stands for every unit.
-
-    The factors of single synapses are too many to store: engines draw them around `log_mean`.
-    """
-
-    log_mean: Float32[np.ndarray, "trial term"]
-    gain: Float32[np.ndarray, "trial #unit"]
-    added_variance: Float32[np.ndarray, "trial #unit"]
-    when: Bool[np.ndarray, "trial time"] | None
-
-
-class Sampler:
-    """A stress on one network. Successive draws continue one stream, however they are split."""
-
-    def __init__(self, stress: Stress | None, network: Network, seed: int) -> None:
-        if not isinstance(stress, Stress | None):
-            raise InputError(
-                f"stress must be None or come from stressrnn.stress, such as "
-                f"named('w_i_to_e_up', delta=0.5), not {stress!r}."
-            )
-        self._stress = stress = stress or Stress()
-        self._units = {name: network.units(name) for name in stress.populations()}
-        self._streams = [
-            (seeds.generator(seed, "magnitude", k), seeds.generator(seed, "units", k))
-            for k in range(len(stress.terms))
-        ]
-        scalings = [term for term in stress.terms if isinstance(term, WeightScaling)]
-        shape = len(scalings), network.n_units
-        self.log_sd = np.array([term.log_sd for term in scalings], np.float32)
-        self.sources = np.array([self._units[t.source] for t in scalings], "f4").reshape(shape)
-        self.targets = np.array([self._units[t.target] for t in scalings], "f4").reshape(shape)
-
-    def draw(self, n: int, epochs: Mapping[str, Bool[np.ndarray, "trial time"]]) -> Factors:
-        log_mean, gain, variance = np.empty((n, 0)), np.ones((n, 1)), np.zeros((n, 1))
-        for term, (magnitudes, per_unit) in zip(self._stress.terms, self._streams, strict=True):
-            uniform = magnitudes.random((n, 1))
-            if isinstance(term, WeightScaling):
-                log_mean = np.hstack([log_mean, term.log_mean(uniform)])
-                continue
-            chosen = self._units[term.population]
-            if isinstance(term, AddedNoise):
-                variance = variance + chosen * _within(term.sigma, uniform) ** 2
-                continue
-            factor, size = np.ones((n, len(chosen))), int(chosen.sum())
-            if isinstance(term, GainScaling):
-                normal = per_unit.standard_normal((n, size))
-                factor[:, chosen] = np.exp(term.log_mean(uniform) + term.log_sd * normal)
-            else:
-                rank = per_unit.random((n, size)).argsort(axis=1)
-                factor[:, chosen] = rank >= np.round(size * _within(term.fraction, uniform))
-            gain = gain * factor
-        epoch = self._stress.epoch
-        when = None if epoch is None else epochs[choose(epoch, epochs, "epoch")]
-        return Factors(log_mean.astype("f4"), gain.astype("f4"), variance.astype("f4"), when)
-
-
-def _within(ends: tuple[float, float], uniform: np.ndarray) -> np.ndarray:
-    return ends[0] + (ends[1] - ends[0]) * uniform

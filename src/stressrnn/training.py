@@ -11,11 +11,10 @@ from jaxtyping import Float32
 
 from stressrnn import limits, update
 from stressrnn import seeds as streams
-from stressrnn.engine import choice
+from stressrnn.engine import choice, memory
 from stressrnn.engine.interface import Weights
-from stressrnn.engine.rig import Cohort, Rig, unstack
-from stressrnn.errors import InputError
-from stressrnn.network import Network, check_channels
+from stressrnn.engine.rig import Rack, Rig, rigs_for, unstack
+from stressrnn.network import Network
 from stressrnn.recipe import Recipe
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
@@ -83,28 +82,20 @@ def train_cohort(
     stages = settings.stages(task)
     every = limits.count(validate_every, "validate_every", limits.TRAINING_STEPS)
     kept = {limits.count(step, "each of snapshots_at", settings.steps) for step in snapshots_at}
-    if len(networks) != len(seeds) or not networks:
-        raise InputError(f"{len(networks)} networks need as many seeds, not {len(seeds)}.")
-    rigs = [
-        Rig(network, stress, streams.derive(seed, "training"), engine)
-        for network, seed in zip(networks, seeds, strict=True)
-    ]
-    for network in networks:
-        check_channels(network, task)
-    size = _cohort_size(rigs[0], settings, max(stage.n_steps for stage, _ in stages), loss)
+    rigs = rigs_for(networks, task, stress, [streams.derive(s, "training") for s in seeds], engine)
+    size = _networks_at_once(rigs[0], settings, max(stage.n_steps for stage, _ in stages), loss)
     results = []
     for start in range(0, len(rigs), size):
         part = slice(start, start + size)
-        trainer = _Trainer(Cohort(rigs[part]), seeds[part], settings, task, loss)
+        trainer = _Trainer(Rack(rigs[part]), seeds[part], settings, task, loss)
         trainer.run(stages, {*range(every, settings.steps, every), settings.steps}, kept)
         results += trainer.results(stress)
     return results
 
 
-def _cohort_size(rig: Rig, recipe: Recipe, n_steps: int, loss: update.Loss | None) -> int:
+def _networks_at_once(rig: Rig, recipe: Recipe, n_steps: int, loss: update.Loss | None) -> int:
     per_trial = rig.engine.bytes_per_trial(rig.model, n_steps, keep_rates=loss is not None)
-    needed = 2 * recipe.batch_size * per_trial + 64 * rig.network.n_units**2
-    limits.check_memory(needed, "training this network", "Lower batch_size or n_units.")
+    needed = memory.training(rig.network.n_units, n_steps, recipe.batch_size, per_trial)
     return 1 if rig.engine.name == "native" else max(1, choice.memory_budget(rig.engine) // needed)
 
 
@@ -119,16 +110,16 @@ class _Trainer:
 
     def __init__(
         self,
-        cohort: Cohort,
+        rack: Rack,
         seeds: Sequence[int],
         recipe: Recipe,
         task: Task,
         loss: update.Loss | None,
     ) -> None:
-        self.cohort, self.seeds, self.recipe, self.task = cohort, seeds, recipe, task
-        self.rule = update.Rule(cohort.engine, recipe.dale, loss)
-        self.signs = cohort.place([update.Signs.of(rig.network) for rig in cohort.rigs])
-        self.state = update.initial_state(cohort.weights, self.signs)
+        self.rack, self.seeds, self.recipe, self.task = rack, seeds, recipe, task
+        self.rule = update.Rule(rack.engine, recipe.dale, loss)
+        self.signs = rack.place([update.Signs.of(rig.network) for rig in rack.rigs])
+        self.state = update.initial_state(rack.weights, self.signs)
         self.generators = [streams.generator(seed, "training trials") for seed in seeds]
         self.losses = np.zeros((len(seeds), recipe.steps), np.float32)
         self.validation: list[dict[int, float]] = [{} for _ in seeds]
@@ -147,7 +138,7 @@ class _Trainer:
                 last = min(stop, pauses[bisect.bisect(pauses, first)])
                 span = slice(first - start, last - start)
                 self.state, losses = update.advance(
-                    self.rule, knobs, self.state, self.signs, self.cohort.model, block,
+                    self.rule, knobs, self.state, self.signs, self.rack.model, block,
                     span.start, span.stop,
                 )  # fmt: skip
                 self._collect(pending)  # waits for the block before, so two at most are in flight
@@ -164,11 +155,11 @@ class _Trainer:
             size = max(1, task.block_size // batch_size)
             for start in range(done, done + steps, size):
                 block = []
-                for rig, rng in zip(self.cohort.rigs, self.generators, strict=True):
+                for rig, rng in zip(self.rack.rigs, self.generators, strict=True):
                     trials = task.block(size * batch_size, rng)
                     goal = update.Goal(trials.targets, trials.mask, trials.valid)
                     block.append((rig.batch(trials), goal))
-                yield start, min(start + size, done + steps), size, self.cohort.place(block)
+                yield start, min(start + size, done + steps), size, self.rack.place(block)
             done += steps
 
     def _collect(self, pending: tuple[slice, jax.Array, slice] | None) -> None:
@@ -183,7 +174,7 @@ class _Trainer:
             return network.replace(**arrays, b_rec=w.b_rec, b_out=w.b_out)
 
         weights = unstack(update.effective(self.state.magnitudes, self.signs, self.recipe.dale))
-        return [rebuilt(rig.network, w) for rig, w in zip(self.cohort.rigs, weights, strict=True)]
+        return [rebuilt(rig.network, w) for rig, w in zip(self.rack.rigs, weights, strict=True)]
 
     def _validate(self, step: int) -> None:
         for network, seed, record in zip(
@@ -191,8 +182,8 @@ class _Trainer:
         ):
             held_out = streams.derive(seed, "validation")
             trials = self.task.sample(_VALIDATION_TRIALS, held_out)
-            rig = Rig(network, None, held_out, self.cohort.engine.name)
-            outputs = [seen.outputs for [(_, seen)] in Cohort([rig]).observe([trials])]
+            rig = Rig(network, None, held_out, self.rack.engine.name)
+            outputs = [seen.outputs for [(_, seen)] in Rack([rig]).observe([trials])]
             record[step] = _accuracy(self.task, trials, np.concatenate(outputs))
 
     def results(self, stress: Stress | None) -> list[Trained]:
@@ -205,7 +196,7 @@ class _Trainer:
                 "stress": stress.describe() if stress else None,
                 "own_loss": self.rule.loss is not None,
                 "seed": int(self.seeds[k]),
-                "engine": self.cohort.engine.name,
+                "engine": self.rack.engine.name,
                 "skipped_steps": skipped[k],
                 "loss": _curve(self.losses[k]),
                 "validation": [[step, _or_none(a)] for step, a in self.validation[k].items()],

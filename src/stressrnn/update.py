@@ -23,8 +23,8 @@ from stressrnn.engine.interface import (
 )
 from stressrnn.engine.rig import for_each_network
 from stressrnn.network import Network
+from stressrnn.tasks.trials import MASK_EPSILON
 
-_EPSILON = 1e-6  # of the paper's Eq. 4
 _SHRINK = np.float32(2.0**-80)
 
 
@@ -107,7 +107,7 @@ def objective(goal: Goal, n_units: int, rate_penalty: Array | float) -> Objectiv
     n, valid = len(goal.mask), goal.valid.astype(jnp.float32)
     return Objective(
         goal.targets,
-        goal.mask / (goal.mask.sum(axis=1, keepdims=True) + _EPSILON) / n,
+        goal.mask / (goal.mask.sum(axis=1, keepdims=True) + MASK_EPSILON) / n,
         rate_penalty * valid / (valid.sum(axis=1, keepdims=True) * n_units * n),
     )
 

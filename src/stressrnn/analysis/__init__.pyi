@@ -8,8 +8,6 @@ from .decoder import decode as decode
 from .decoder import refit_threshold as refit_threshold
 from .dynamics import fixed_points as fixed_points
 from .dynamics import points_from as points_from
-from .evaluation import evaluate as evaluate
-from .evaluation import evaluate_cohort as evaluate_cohort
 from .gated_plasticity import plasticity as plasticity
 from .graph import density as density
 from .graph import pruned as pruned

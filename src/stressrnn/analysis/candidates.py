@@ -8,6 +8,7 @@ from stressrnn import seeds, stress
 from stressrnn.analysis.evaluation import evaluate
 from stressrnn.analysis.signatures import magnitudes_of, with_pairs
 from stressrnn.network import Network
+from stressrnn.operator_names import spelling
 from stressrnn.settings import as_list
 from stressrnn.tasks.task import Task
 
@@ -25,7 +26,7 @@ def responses(
     engine: str = "auto",
 ) -> pd.DataFrame:
     """The input of `screen`: rows of `network`, `stress`, `delta`, `metric` and `value`."""
-    names = [stress.spelling(name) for name in as_list(candidates)]
+    names = [spelling(name) for name in as_list(candidates)]
     conditions: dict[tuple[str, float], stress.Stress | None] = {("none", 0.0): None}
     for name in with_pairs(names) if pairs else names:
         conditions |= {

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from stressrnn import limits, seeds
+from stressrnn.arrays import numbers
 from stressrnn.engine.simulation import realise, simulate
 from stressrnn.errors import InputError, choose
-from stressrnn.network import Network, check_channels, numbers
+from stressrnn.network import Network, check_channels
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
 

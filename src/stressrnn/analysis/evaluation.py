@@ -9,9 +9,8 @@ import pandas as pd
 from stressrnn import limits
 from stressrnn.analysis.trial_measures import COUNTS, PerTrial, TrialMeasures, is_energy
 from stressrnn.analysis.values import measures, median
-from stressrnn.engine.rig import Cohort, Rig
-from stressrnn.errors import InputError
-from stressrnn.network import Network, check_channels
+from stressrnn.engine.rig import Rack, rigs_for
+from stressrnn.network import Network
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
@@ -56,11 +55,7 @@ def evaluate_cohort(
     """`evaluate` for networks of one shape, each with its own seed. On a GPU they run at once."""
     n_trials = limits.count(n_trials, "n_trials", limits.TRIALS)
     realisations = limits.count(realisations, "realisations", limits.TRIALS // n_trials)
-    if len(networks) != len(seeds) or not networks:
-        raise InputError(f"{len(networks)} networks need as many seeds, not {len(seeds)}.")
-    cohort = Cohort([Rig(n, stress, s, engine) for n, s in zip(networks, seeds, strict=True)])
-    for network in networks:
-        check_channels(network, task)
+    rack = Rack(rigs_for(networks, task, stress, seeds, engine))
     measurers = [TrialMeasures(network, task) for network in networks]
     size = 4 * (len(measurers[0].pathways) + 8) * n_trials * len(networks)
     limits.check_memory(size, f"the medians of {n_trials:,} trials", "Lower n_trials.")
@@ -69,9 +64,10 @@ def evaluate_cohort(
     for blocks in zip(*(task.blocks(n_trials, seed) for seed in seeds), strict=True):
         means = [_Mean(len(blocks[0])) for _ in networks]
         for repeated in _repeats(blocks, realisations, task.block_size):
-            for chunk in cohort.observe(repeated):
-                for mean, measurer, seen in zip(means, measurers, chunk, strict=True):
-                    mean.add(measurer(*seen))
+            for chunk in rack.observe(repeated):
+                for mean, measurer, (trials, seen) in zip(means, measurers, chunk, strict=True):
+                    arrays = map(np.asarray, (seen.outputs, seen.drives, seen.mean_rates))
+                    mean.add(measurer(trials, *arrays))
         for tally, mean in zip(tallies, means, strict=True):
             tally.add(mean.result())
     return [tally.result(network) for tally, network in zip(tallies, networks, strict=True)]

@@ -1,26 +1,23 @@
 """`screen`: which candidates could have caused some signatures, and what to measure next."""
 
 import dataclasses
-import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
-from scipy import stats
+from jaxtyping import Bool
 
 from stressrnn.analysis import misfit as model
+from stressrnn.analysis.response_curves import Candidate, candidates_in
 from stressrnn.analysis.signatures import Change, read_signatures
-from stressrnn.errors import InputError, choose
+from stressrnn.analysis.tie_break import NEXT_ERROR, what_next
+from stressrnn.errors import choose
 
 ALPHA = 0.02
 """Below the usual 0.05, because networks vary with heavier tails than the normal model's."""
 SMALLEST_PERCENT = 5.0
 """A measure has gone up or down once it has moved this far."""
-_BETWEEN_MAGNITUDES = 16
-_NEXT_ERROR = 0.05  # relative error assumed of a measurement yet to be made
-_NEXT = "accuracy|mse|confidence|angular_error|ei_ratio|energy|r_.*|h_.*"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -66,9 +63,10 @@ class Screen:
             )
             first = best.iloc[0]
             said.append(
-                f"Measure {first['metric']} next, at {first['condition']}: given to 5%, it picks "
-                f"the right one of two tied candidates {first['separation']:.0%} of the time. The "
-                f"predicted change, with its 95% range, is {predicted}."
+                f"Measure {first['metric']} next, at {first['condition']}: given to "
+                f"{NEXT_ERROR:.0%}, it picks the right one of two tied candidates "
+                f"{first['separation']:.0%} of the time. The predicted change, with its 95% range, "
+                f"is {predicted}."
             )
         if n == 1:
             return [
@@ -80,15 +78,6 @@ class Screen:
 
     def __str__(self) -> str:
         return "\n".join(self.sentences())
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class _Candidate:
-    """Log changes on a fine grid of magnitudes, for the networks that have every signature."""
-
-    name: str
-    deltas: Float[np.ndarray, " magnitude"]
-    z: dict[str, Float[np.ndarray, "magnitude network"]]
 
 
 def screen(responses: pd.DataFrame, signatures: Mapping[str, Any]) -> Screen:
@@ -103,7 +92,7 @@ def screen(responses: pd.DataFrame, signatures: Mapping[str, Any]) -> Screen:
         choose(metric, measures, "measure"): s for metric, s in read_signatures(signatures).items()
     }
     rows, curves, tied = [], [], []
-    for candidate in _candidates(responses, list(wanted)):
+    for candidate in candidates_in(responses, list(wanted)):
         row, curve = _fit(candidate, wanted)
         rows.append(row)
         curves.append(curve)
@@ -113,48 +102,11 @@ def screen(responses: pd.DataFrame, signatures: Mapping[str, Any]) -> Screen:
         ["consistent", "misfit"], ascending=[False, True], kind="stable"
     )
     table.insert(5, "rank", np.where(table["consistent"], 1, np.arange(1, len(table) + 1)))
-    return Screen(table.reset_index(drop=True), _what_next(tied, list(wanted)), pd.concat(curves))
-
-
-def _candidates(responses: pd.DataFrame, needed: list[str]) -> list[_Candidate]:
-    keys = ["stress", "delta", "network"]
-    if responses.duplicated([*keys, "metric"]).any():
-        raise InputError(
-            "responses has several values for one condition. Pick one experiment and group."
-        )
-    wide = responses.astype({"stress": str, "network": str, "metric": str}).pivot(
-        index=keys, columns="metric", values="value"
-    )
-    names = [name for name in responses["stress"].unique() if name != "none"]
-    if not names or "none" not in wide.index:
-        raise InputError(
-            "responses needs rows at baseline, where stress is 'none', and under stress."
-        )
-    baseline = wide.loc["none"].droplevel("delta")
-    baseline = baseline.where((baseline > 0) & (baseline < np.inf)).dropna(subset=needed)
-    found = []
-    for name in names:
-        under = wide.loc[name]
-        grid = np.array(sorted(under.index.unique("delta")), float)
-        networks = baseline.index.intersection(under.index.unique("network"))
-        values = under.reindex(pd.MultiIndex.from_product([grid, networks])).to_numpy()
-        ratio = (
-            values.reshape(len(grid), len(networks), wide.shape[1])
-            / baseline.loc[networks].to_numpy()
-        )
-        position = np.arange((len(grid) - 1) * _BETWEEN_MAGNITUDES + 1) / _BETWEEN_MAGNITUDES
-        below, above = np.floor(position).astype(int), np.ceil(position).astype(int)
-        z = model.to_log(100 * (ratio - 1))
-        fine = z[below] + (z[above] - z[below]) * (position - below)[:, None, None]
-        deltas = np.interp(position, np.arange(len(grid)), grid)
-        found.append(
-            _Candidate(name, deltas, dict(zip(wide.columns, np.moveaxis(fine, 2, 0), strict=True)))
-        )
-    return found
+    return Screen(table.reset_index(drop=True), what_next(tied, list(wanted)), pd.concat(curves))
 
 
 def _fit(
-    candidate: _Candidate, wanted: dict[str, Change | str]
+    candidate: Candidate, wanted: dict[str, Change | str]
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     z = np.stack([candidate.z[metric] for metric in wanted], axis=2)
     n, usable = z.shape[1], ~np.isnan(z).any(axis=(1, 2))
@@ -176,7 +128,7 @@ def _fit(
         if isinstance(signature, str):
             way = 1 if signature == "up" else -1
             short = way * (model.to_log(way * SMALLEST_PERCENT) - np.median(z[:, :, k], axis=1))
-            variance = model.spread(z[:, :, k : k + 1])[:, 0, 0] + _NEXT_ERROR**2
+            variance = model.spread(z[:, :, k : k + 1])[:, 0, 0] + NEXT_ERROR**2
             misfit = misfit + np.maximum(short, 0) ** 2 / variance
             consistent &= shown[metric].mean(axis=1) >= 0.5
     share_all = np.all(list(shown.values()), axis=0).mean(axis=1)
@@ -200,47 +152,3 @@ def _shows(percent: np.ndarray, signature: Change | str) -> Bool[np.ndarray, "ma
     if isinstance(signature, Change):
         return np.abs(percent - signature.percent) <= 2 * signature.sem
     return (percent if signature == "up" else -percent) >= SMALLEST_PERCENT
-
-
-def _what_next(tied: list[tuple[_Candidate, np.ndarray]], measured: list[str]) -> pd.DataFrame:
-    """Predictions span all of a candidate's consistent magnitudes, and all of its networks."""
-    options = []
-    metrics = pd.Series(list(tied[0][0].z) if tied[1:] else [], dtype=str)
-    for metric in metrics[metrics.str.fullmatch(_NEXT)]:
-        for condition, scale in (("the same stress", 1.0), ("half the stress", 0.5)):
-            if scale == 1 and metric in measured:
-                continue
-            samples = [
-                c.z[metric][np.searchsorted(c.deltas, scale * _evenly(c.deltas, fits) - 1e-12)]
-                for c, fits in tied
-            ]
-            mean = np.array([sample.mean() for sample in samples])
-            sd = np.sqrt([sample.var(ddof=1) + _NEXT_ERROR**2 for sample in samples])
-            if np.isnan(mean).any():
-                continue
-            gaps = [
-                abs(mean[a] - mean[b]) / (sd[a] + sd[b])
-                for a, b in itertools.combinations(range(len(tied)), 2)
-            ]
-            predicted = {"percent": mean, "low": mean - 1.96 * sd, "high": mean + 1.96 * sd}
-            described = {
-                "metric": metric,
-                "condition": condition,
-                "separation": stats.norm.cdf(gaps).mean(),
-            }
-            described["candidate"] = [candidate.name for candidate, _ in tied]
-            options.append(
-                pd.DataFrame(
-                    described
-                    | {k: np.maximum(model.to_percent(v), -100) for k, v in predicted.items()}
-                )
-            )
-    options.sort(key=lambda option: -option["separation"].iloc[0])
-    ranked = [option.assign(rank=rank) for rank, option in enumerate(options, 1)]
-    return pd.concat(ranked, ignore_index=True) if ranked else pd.DataFrame()
-
-
-def _evenly(deltas: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """32 of the chosen magnitudes, spread evenly in magnitude although the grid is not."""
-    covered = np.cumsum((np.gradient(deltas) if deltas[1:].size else np.ones(1)) * chosen)
-    return deltas[np.searchsorted(covered, covered[-1] * (np.arange(32) + 0.5) / 32)]

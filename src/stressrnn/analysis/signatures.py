@@ -7,27 +7,12 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from stressrnn.errors import InputError, choose, place
+from stressrnn.operator_names import largest_magnitude
 from stressrnn.settings import Positive, Settings
-from stressrnn.stress import largest_magnitude
 
 MAGNITUDES = (
-    0,
-    0.0125,
-    0.025,
-    0.05,
-    0.075,
-    0.1,
-    0.15,
-    0.2,
-    0.25,
-    0.3,
-    0.4,
-    0.5,
-    0.6,
-    0.75,
-    0.9,
-    1.25,
-    2,
+    *(0, 0.0125, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25),
+    *(0.3, 0.4, 0.5, 0.6, 0.75, 0.9, 1.25, 2),
 )
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from stressrnn import limits
 from stressrnn.analysis.values import measures
-from stressrnn.engine.rig import Cohort, Rig
+from stressrnn.engine.rig import Rack, Rig
 from stressrnn.engine.simulation import simulate
 from stressrnn.errors import InputError
 from stressrnn.network import Network, check_channels
@@ -121,14 +121,14 @@ def trajectories(
 
 def _rates(rigs: list[Rig], task: Task, n_trials: int, seed: int) -> Iterator[list[Samples]]:
     """The rates of each rig on the same steps, without padding."""
-    cohorts = [Cohort([rig]) for rig in rigs]
+    racks = [Rack([rig]) for rig in rigs]
     size = max(1, _CHUNK_VALUES // (task.n_steps * rigs[0].network.n_units))
     for block in task.blocks(n_trials, seed):
         for start in range(0, len(block), size):
             trials = block[start : start + size]
             yield [
                 np.concatenate([seen.rates[part.valid] for [(part, seen)] in chunks])  # type: ignore[index]
-                for chunks in (cohort.observe([trials], keep_rates=True) for cohort in cohorts)
+                for chunks in (rack.observe([trials], keep_rates=True) for rack in racks)
             ]
 
 

@@ -6,16 +6,14 @@ import numpy as np
 from jaxtyping import Float
 
 from stressrnn import populations
-from stressrnn.engine.interface import Observation
 from stressrnn.network import Network
 from stressrnn.tasks.task import Task
-from stressrnn.tasks.trials import Trials, time_average
+from stressrnn.tasks.trials import MASK_EPSILON, Trials, time_average
 
 PerTrial = dict[str, Float[np.ndarray, " trial"]]
 
 RATE_COST, SYNAPSE_COST = 1 / 3, 2 / 3
 COUNTS = ("diverged_trials", "steps_without_inhibition")
-_EPSILON = 1e-6  # of the paper's Eq. 4
 
 
 class TrialMeasures:
@@ -28,18 +26,24 @@ class TrialMeasures:
         types = np.unique(network.cell_type, return_index=True)[1]  # a unit of each, in order
         member = units[:, types]
         self.names = names
-        self.pathways = [f"{a}_to_{b}" for a, b in itertools.product(names, names)]
+        self.pathways = _pathways(names)
         self._pooling = np.kron(member, member).T.astype(np.float32)
         self._averaging = (units / units.sum(axis=1, keepdims=True)).T
         self._input_cost = units[:2] @ np.abs(network.w_in.astype(float)) / network.n_units
 
-    def __call__(self, trials: Trials, seen: Observation) -> PerTrial:
+    def __call__(
+        self,
+        trials: Trials,
+        outputs: Float[np.ndarray, "trial time output"],
+        signed_drives: Float[np.ndarray, "trial time type type"],
+        unit_rates: Float[np.ndarray, "trial unit"],
+    ) -> PerTrial:
         """A trial that diverged is wrong, and infinite in every other measure."""
-        outputs, valid = np.asarray(seen.outputs), trials.valid
+        valid = trials.valid
         with np.errstate(all="ignore"):
-            drives = self.drives(np.asarray(seen.drives))
+            drives = self.drives(signed_drives)
             mean_drives = time_average(drives, valid)
-            mean_rates = seen.mean_rates @ self._averaging
+            mean_rates = unit_rates @ self._averaging
             ratio = self.ei_ratio(drives)
             inhibited = valid & ~np.isnan(ratio)
             values = self.task.credit(trials, outputs)
@@ -86,6 +90,17 @@ class TrialMeasures:
         return {"energy": energy, **costs}
 
 
+def main_metrics(cell_type: np.ndarray, task: Task) -> list[str]:
+    """The names that `TrialMeasures` gives, without the parts of energy and the counts."""
+    names, scores = populations.names(cell_type), task.credit(task.example, task.example.targets)
+    activity = [*(f"r_{name}" for name in names), *(f"h_{name}" for name in _pathways(names))]
+    return [*scores, "mse", *activity, "ei_ratio", "energy"]
+
+
+def _pathways(names: list[str]) -> list[str]:
+    return [f"{source}_to_{target}" for source, target in itertools.product(names, names)]
+
+
 def is_energy(metric: str) -> bool:
     return metric == "energy" or metric.startswith("cost_")
 
@@ -97,4 +112,4 @@ def _squared_error(
     if not trials.valid.all():
         error[~trials.valid] = 0
     weighted = trials.mask[:, None, :] @ np.square(error, out=error)
-    return weighted.sum(axis=(1, 2)) / (trials.mask.sum(axis=1, dtype=float) + _EPSILON)
+    return weighted.sum(axis=(1, 2)) / (trials.mask.sum(axis=1, dtype=float) + MASK_EPSILON)

@@ -25,9 +25,7 @@ def select(name: str, network: Network, stress: Stress | None) -> Engine:
     """`auto` is the compiled engine on a CPU, if it is built, covers the model and is faster."""
     name = choose(name, library.ENGINES, "engine")
     uncovered = library.uncovered(
-        network.activation,
-        biases=network.b_rec is not None or network.b_out is not None,
-        epoch=stress.epoch if stress else None,
+        network.activation, network.biases, stress.epoch if stress else None
     )
     if name == "jax" or (name == "auto" and (uncovered or jax.default_backend() != "cpu")):
         return JaxEngine()

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float32, Int32
 
-from stressrnn.engine import philox
+from stressrnn.engine import memory, philox
 from stressrnn.engine.interface import (
     Array,
     Batch,
@@ -175,4 +175,4 @@ class JaxEngine:
         return jax.value_and_grad(loss)(weights)
 
     def bytes_per_trial(self, model: Model, n_steps: int, keep_rates: bool) -> int:
-        return 4 * len(model.alpha) * (8 * n_steps + 5 * len(model.stressed_sources))
+        return memory.jax_trial(len(model.alpha), n_steps, len(model.stressed_sources))

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float32
 
-from stressrnn.engine import library
+from stressrnn.engine import library, memory
 from stressrnn.engine.interface import (
     Array,
     Batch,
@@ -76,8 +76,7 @@ class NativeEngine:
         return loss, Weights(rec, inp, out, x0, None, None)
 
     def bytes_per_trial(self, model: Model, n_steps: int, keep_rates: bool) -> int:
-        units = len(model.alpha)
-        return 4 * (3 * units + n_steps * (model.n_populations**2 + keep_rates * units))
+        return memory.native_trial(len(model.alpha), n_steps, model.n_populations, keep_rates)
 
     def _call(
         self,

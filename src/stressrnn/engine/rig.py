@@ -7,12 +7,14 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from stressrnn import seeds
 from stressrnn.engine import choice
+from stressrnn.engine.factors import Sampler
 from stressrnn.engine.interface import Batch, Engine, Model, Observation, Weights
 from stressrnn.errors import InputError
-from stressrnn.network import Network
-from stressrnn.stress import Sampler, Stress
+from stressrnn.network import Network, check_channels
+from stressrnn.seeds import derive
+from stressrnn.stress import Stress
+from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
 
 Tree = TypeVar("Tree")
@@ -32,14 +34,14 @@ class Rig:
         self._trials_run = 0
         self.engine = choice.select(engine, network, stress)
         self.cell_types, population = np.unique(network.cell_type, return_inverse=True)
-        matrices = [np.ascontiguousarray(w.T) for w in (network.w_rec, network.w_in, network.w_out)]
-        rec, inp, out = matrices
+        matrices = network.w_rec, network.w_in, network.w_out
+        rec, inp, out = (np.ascontiguousarray(w.T) for w in matrices)
         self.weights = Weights(rec, inp, out, network.x0, network.b_rec, network.b_out)
         self.model = Model(
             alpha=np.float32(network.dt_ms) / network.tau_ms,
             noise=network.noise,
             population=population.astype(np.int32),
-            key=np.array(divmod(seeds.derive(seed, "engine"), 2**32), np.uint32),
+            key=np.array(divmod(derive(seed, "engine"), 2**32), np.uint32),
             log_sd=sampler.log_sd,
             sources=sampler.sources,
             targets=sampler.targets,
@@ -60,7 +62,23 @@ class Rig:
         return Batch(trials.inputs, ids, *self._sampler.draw(len(trials), trials.epochs))
 
 
-class Cohort:
+def rigs_for(
+    networks: Sequence[Network],
+    task: Task,
+    stress: Stress | None,
+    seeds: Sequence[int],
+    engine: str,
+) -> list[Rig]:
+    """A rig for each network and its seed. The networks must fit the task."""
+    if len(networks) != len(seeds) or not networks:
+        raise InputError(f"{len(networks)} networks need as many seeds, not {len(seeds)}.")
+    rigs = [Rig(net, stress, seed, engine) for net, seed in zip(networks, seeds, strict=True)]
+    for network in networks:
+        check_channels(network, task)
+    return rigs
+
+
+class Rack:
     """Rigs of one shape that run as one program, with a leading axis of networks."""
 
     def __init__(self, rigs: Sequence[Rig]) -> None:
@@ -101,7 +119,7 @@ def unstack(tree: Tree) -> list[Tree]:
 
 
 def for_each_network(function: Callable[..., Any], *trees: Any) -> Any:
-    """`jax.vmap`, without its cost for a cohort of one."""
+    """`jax.vmap`, without its cost for a single network."""
     if len(jax.tree.leaves(trees)[0]) > 1:
         return jax.vmap(function)(*trees)
     result = function(*jax.tree.map(lambda array: array[0], trees))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from stressrnn import limits
 from stressrnn.engine.jax_engine import stressed_synapses
-from stressrnn.engine.rig import Cohort, Rig
+from stressrnn.engine.rig import Rack, Rig
 from stressrnn.extras import require
 from stressrnn.network import Network
 from stressrnn.stress import Stress
@@ -104,7 +104,7 @@ def simulate(
         for shape in ((network.n_units,), (network.n_outputs,), (types, types))
     )
     done = 0
-    for [(part, seen)] in Cohort([rig]).observe([trials], keep_rates=True):
+    for [(part, seen)] in Rack([rig]).observe([trials], keep_rates=True):
         chunk = slice(done, done := done + len(part))
         rates[chunk], outputs[chunk], drives[chunk] = seen.rates, seen.outputs, seen.drives
     return Run(rates, outputs, drives, tuple(rig.cell_types.tolist()), trials, rig.network)

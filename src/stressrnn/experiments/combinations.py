@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,16 @@ from stressrnn.errors import InputError
 from stressrnn.experiments import prose
 from stressrnn.experiments.data import Analysis, Data, describe
 from stressrnn.experiments.design import BASELINE, Condition, Operator, Setup
-from stressrnn.experiments.experiment import WITHOUT_COSTS, GroupExperiment, Trials
+from stressrnn.experiments.experiment import WITHOUT_COSTS, GroupExperiment, TrialCount
 from stressrnn.experiments.measurement import Evaluation, Request
 from stressrnn.settings import Many, Positive
 from stressrnn.stress import Stress
 
 METRICS = ("accuracy", "r_e", "ei_ratio")
+
+
+HEADLINES = (("accuracy", "sum"), ("r_e", "product"))
+"""The measures that findings and figures show, each with its null."""
 
 
 class Paired(Evaluation):
@@ -38,7 +42,7 @@ class Combinations(GroupExperiment):
     """Each is paired with `stress`."""
     deltas: Many[Positive] = (0.05, 0.1, 0.25)
     """Magnitudes of either operator."""
-    n_trials: Trials = 2000
+    n_trials: TrialCount = 2000
     """Test trials for each network and condition."""
 
     @model_validator(mode="after")
@@ -48,42 +52,30 @@ class Combinations(GroupExperiment):
         return self
 
     def requests(self, setup: Setup) -> Iterator[Request]:
-        size = {"n_trials": self.n_trials}
-        alone = {
-            name: [self.at(0).replace(stress=name, delta=d) for d in self.deltas]
-            for name in self.partners
-        }
         firsts = [self.at(delta) for delta in self.deltas]
+        seconds = [self.under(name, delta) for name in self.partners for delta in self.deltas]
         for group, cohort in self.cohorts(setup):
-            for condition in (BASELINE, *firsts, *itertools.chain(*alone.values())):
-                yield Request(
-                    group,
-                    cohort,
-                    setup.task,
-                    Evaluation(condition=condition, **size),
-                    metrics=WITHOUT_COSTS,
-                )
-            for first, second in itertools.product(firsts, itertools.chain(*alone.values())):
+            for condition in (BASELINE, *firsts, *seconds):
+                alone = Evaluation(condition=condition, n_trials=self.n_trials)
+                yield Request(group, cohort, setup.task, alone, metrics=WITHOUT_COSTS)
+            for first, second in itertools.product(firsts, seconds):
                 labels = {"stress": f"{first.stress}+{second.stress}", "second_delta": second.delta}
-                paired = Paired(condition=first, second=second, **size)
+                paired = Paired(condition=first, second=second, n_trials=self.n_trials)
                 yield Request(group, cohort, setup.task, paired, labels, WITHOUT_COSTS)
 
     def interactions(
         self, data: Data, metric: str, partner: str, delta: float, second: float
     ) -> dict[str, pd.Series]:
         """By network, in percent: beyond the sum of the two changes, and beyond their product."""
-        baseline = data.baseline(metric)
-        ratios = [
-            (values / baseline.where(baseline > 0))
-            for values in (
-                data.values(
-                    metric, stress=f"{self.stress}+{partner}", delta=delta, second_delta=second
-                ),
-                data.values(metric, stress=self.stress, delta=delta),
-                data.values(metric, stress=partner, delta=second),
-                baseline,
-            )
-        ]
+        values = (
+            data.values(
+                metric, stress=f"{self.stress}+{partner}", delta=delta, second_delta=second
+            ),
+            data.values(metric, stress=self.stress, delta=delta),
+            data.values(metric, stress=partner, delta=second),
+            baseline := data.baseline(metric),
+        )
+        ratios = [each / baseline.where(baseline > 0) for each in values]
         logs = [np.log(ratio.where(ratio > 0)) for ratio in ratios]
         return {"sum": 100 * interaction(*ratios), "product": 100 * np.expm1(interaction(*logs))}
 
@@ -92,25 +84,13 @@ class Combinations(GroupExperiment):
         for group, partner in itertools.product(data.groups, self.partners):
             ours, told = data.where(group=group), []
             for metric, delta, second in itertools.product(METRICS, self.deltas, self.deltas):
+                said = f"{group}, {self.stress} {delta:g} with {partner} {second:g}: % beyond the"
+                row = {"group": group, "partner": partner, "delta": delta, "second_delta": second}
                 for null, values in self.interactions(ours, metric, partner, delta, second).items():
-                    said = (
-                        f"{group}, {self.stress} {delta:g} with {partner} {second:g}: % "
-                        f"beyond the {null}"
-                    )
-                    outcome = found.test(
-                        said, metric, statistics.t_test(values), f"{group}, {null}"
-                    )
-                    labels: dict[str, Any] = {
-                        "group": group,
-                        "partner": partner,
-                        "delta": delta,
-                        "second_delta": second,
-                    }
-                    rows.append(labels | {"metric": metric, "beyond": null} | describe(values))
-                    if delta == second == most and (metric, null) in (
-                        ("accuracy", "sum"),
-                        ("r_e", "product"),
-                    ):
+                    outcome = statistics.t_test(values)
+                    found.test(f"{said} {null}", metric, outcome, family=f"{group}, {null}")
+                    rows.append(row | {"metric": metric, "beyond": null} | describe(values))
+                    if delta == second == most and (metric, null) in HEADLINES:
                         told.append(
                             f"{metric} departs from the {null} of their effects by "
                             f"{prose.interval(outcome, '+.1f')} percent"

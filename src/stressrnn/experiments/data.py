@@ -45,6 +45,9 @@ class Data:
         means = np.bincount(position, table["value"].to_numpy(float)[keep]) / np.bincount(position)
         return pd.Series(means, networks, dtype=float)
 
+    def by_group(self, metric: str, **labels: Any) -> dict[str, pd.Series]:
+        return {group: self.values(metric, group=group, **labels) for group in self.groups}
+
     def baseline(self, metric: str, **labels: Any) -> pd.Series:
         return self.values(metric, **labels | {"stress": NONE, "delta": 0})
 

@@ -11,9 +11,10 @@ from stressrnn.analysis import statistics
 from stressrnn.analysis.values import measures
 from stressrnn.errors import InputError
 from stressrnn.experiments import prose
+from stressrnn.experiments.comparisons import compare_groups
 from stressrnn.experiments.data import Analysis, Data
 from stressrnn.experiments.design import Setup
-from stressrnn.experiments.experiment import GroupExperiment, compare_groups, need
+from stressrnn.experiments.experiment import GroupExperiment, need
 from stressrnn.experiments.measurement import (
     Request,
     Result,
@@ -88,11 +89,10 @@ class Decoding(GroupExperiment):
     def method(self) -> str:
         return (
             f"Each network ran {self.n_trials:,} trials at delays of "
-            f"{prose.listing(self.delays_ms)} "
-            f"ms, {self.said(self.deltas)}. Ridge regression read the remembered stimulus from the "
-            "rates at ten times, scored by R2 over five folds. For two choices, logistic "
-            "regression "
-            "refitted the threshold on the difference of the outputs, also over five folds."
+            f"{prose.listing(self.delays_ms)} ms, {self.said(self.deltas)}. Ridge regression read "
+            "the remembered stimulus from the rates at ten times, scored by R2 over five folds. "
+            "For two choices, logistic regression refitted the threshold on the difference of the "
+            "outputs, also over five folds."
         )
 
 

@@ -5,15 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from stressrnn.experiments import prose
+from stressrnn.experiments.comparisons import group_finding
 from stressrnn.experiments.data import Analysis, Data
 from stressrnn.experiments.design import Cohort, Condition, Setup
-from stressrnn.experiments.experiment import (
-    PERFORMANCE,
-    GroupExperiment,
-    Trials,
-    group_finding,
-    need,
-)
+from stressrnn.experiments.experiment import PERFORMANCE, GroupExperiment, TrialCount, need
 from stressrnn.experiments.measurement import Evaluation, Request
 from stressrnn.settings import Many, NonNegative, Positive
 
@@ -48,7 +43,7 @@ class Delay(GroupExperiment):
     """Magnitudes to test."""
     delays_ms: Many[Positive] = DELAYS_MS
     """Delays to test."""
-    n_trials: Trials = 2000
+    n_trials: TrialCount = 2000
     """Test trials for each network, delay and condition."""
 
     def requests(self, setup: Setup) -> Iterator[Request]:

@@ -13,15 +13,16 @@ from pydantic import AfterValidator, model_validator
 from stressrnn import NUMERICS, seeds, stress
 from stressrnn.circuit import Circuit
 from stressrnn.errors import InputError, choose, place
+from stressrnn.operator_names import spelling
 from stressrnn.recipe import Recipe
 from stressrnn.settings import NonNegative, Settings
 from stressrnn.stress import DISPERSION, Dispersion, Stress
 from stressrnn.tasks.catalog import TaskSpec
 
-Operator = Annotated[str, AfterValidator(stress.spelling)]
+Operator = Annotated[str, AfterValidator(spelling)]
 NONE = "none"
 OperatorOrNone = Annotated[
-    str, AfterValidator(lambda name: NONE if name.lower() == NONE else stress.spelling(name))
+    str, AfterValidator(lambda name: NONE if name.lower() == NONE else spelling(name))
 ]
 BUILT_IN_GROUPS = ("naive", "resilient", "untrained")
 
@@ -164,6 +165,9 @@ class Setup:
     declared: Mapping[str, Declared] = dataclasses.field(default_factory=dict)
     folder: Path = Path()
     """Where the study file's relative paths start."""
+
+    def locate(self, relative: str) -> Path:
+        return self.folder / Path(relative).expanduser()
 
     def changed_by(self, changes: Overrides) -> Self:
         with place("task"):

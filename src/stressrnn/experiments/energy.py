@@ -10,7 +10,7 @@ from stressrnn.errors import InputError
 from stressrnn.experiments import prose, table3
 from stressrnn.experiments.data import Analysis, Data, describe
 from stressrnn.experiments.design import Setup
-from stressrnn.experiments.experiment import GroupExperiment, Trials
+from stressrnn.experiments.experiment import GroupExperiment, TrialCount
 from stressrnn.experiments.measurement import Evaluation, Request
 from stressrnn.settings import Many, Positive
 
@@ -21,7 +21,7 @@ class Energy(GroupExperiment):
 
     deltas: Many[Positive] = (0.25, 0.5)
     """Magnitudes to test."""
-    n_trials: Trials = 5000
+    n_trials: TrialCount = 5000
     """Test trials, the same for every network."""
 
     def requests(self, setup: Setup) -> Iterator[Request]:

@@ -6,7 +6,6 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field
 
 from stressrnn import limits
-from stressrnn.analysis import statistics
 from stressrnn.errors import InputError
 from stressrnn.experiments import prose
 from stressrnn.experiments.data import Analysis, Data
@@ -19,11 +18,12 @@ from stressrnn.experiments.design import (
     Setup,
 )
 from stressrnn.experiments.measurement import Request
+from stressrnn.operator_names import OPERATORS
 from stressrnn.settings import Many, NonNegative
-from stressrnn.stress import DISPERSION, OPERATORS, Dispersion
+from stressrnn.stress import DISPERSION, Dispersion
 
 Text = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
-Trials = Annotated[int, Field(ge=1, le=limits.TRIALS)]
+TrialCount = Annotated[int, Field(ge=1, le=limits.TRIALS)]
 PERFORMANCE = r"(?!r_|h_|cost_|ei_ratio|energy|steps_without).*"
 WITHOUT_COSTS = r"(?!cost_).*"
 
@@ -46,18 +46,26 @@ class Experiment(Overrides):
         raise NotImplementedError
 
 
-class OneOperator(Experiment):
+class Stressing(Experiment):
+    """An experiment that tests networks under operators, and may train networks under them."""
+
+    dispersion: Dispersion = DISPERSION
+    """Coefficient of variation of an operator's factors, in training and testing."""
+    train_delta: NonNegative = 0.5
+    """Resilient networks train at magnitudes drawn from 0 to this."""
+
+    def under(self, name: str, delta: float) -> Condition:
+        return Condition(stress=name, delta=delta, dispersion=self.dispersion)
+
+
+class OneOperator(Stressing):
     """An experiment on one operator, and on networks trained under it."""
 
     stress: Operator = "w_i_to_e_up"
     """The operator."""
-    dispersion: Dispersion = DISPERSION
-    """Coefficient of variation of its factors, in training and testing."""
-    train_delta: NonNegative = 0.5
-    """Resilient networks train at magnitudes drawn from 0 to this."""
 
     def at(self, delta: float) -> Condition:
-        return Condition(stress=self.stress, delta=delta, dispersion=self.dispersion)
+        return self.under(self.stress, delta)
 
     def conditions(self, deltas: Iterable[float]) -> list[Condition]:
         return [BASELINE, *map(self.at, deltas)]
@@ -79,18 +87,11 @@ class GroupExperiment(OneOperator):
         yield from setup.groups(self.groups, self.at(self.train_delta)).items()
 
 
-class ManyOperators(Experiment):
+class ManyOperators(Stressing):
     """An experiment on several operators, each with a resilient cohort of its own."""
 
     stress: Many[Operator] = OPERATORS
     """The operators."""
-    dispersion: Dispersion = DISPERSION
-    """Coefficient of variation of their factors, in training and testing."""
-    train_delta: NonNegative = 0.5
-    """Resilient networks train at magnitudes drawn from 0 to this."""
-
-    def at(self, name: str, delta: float) -> Condition:
-        return Condition(stress=name, delta=delta, dispersion=self.dispersion)
 
 
 def need(setup: Setup, setting: str, purpose: str) -> Any:
@@ -99,27 +100,3 @@ def need(setup: Setup, setting: str, purpose: str) -> Any:
     if setting not in type(task).model_fields or setting not in task.example.metadata:
         raise InputError(f"the task {setup.task.kind} has no {setting}, which {purpose} needs.")
     return getattr(task, setting)
-
-
-def compare_groups(
-    found: Analysis, data: Data, metric: str, when: str, **labels: Any
-) -> list[tuple[str, str, statistics.Outcome]]:
-    """Welch's test of the first group against each of the others."""
-    compared = []
-    for first, other in data.pairs:
-        a, b = (data.values(metric, group=group, **labels) for group in (first, other))
-        outcome = found.test(f"{first} - {other}, {when}", metric, statistics.welch(a, b))
-        compared.append((first, other, outcome))
-    return compared
-
-
-def group_finding(found: Analysis, data: Data, metric: str, when: str, **labels: Any) -> None:
-    """Test and describe the groups' means under one condition."""
-    by_group = {group: data.values(metric, group=group, **labels) for group in data.groups}
-    levels = [f"{prose.mean(v)} in {g} networks ({prose.count(v)})" for g, v in by_group.items()]
-    gaps = [
-        f" The difference, {first} minus {other}, is {prose.interval(outcome)}."
-        for first, other, outcome in compare_groups(found, data, metric, when, **labels)
-    ]
-    text = prose.sentence(f"{when}, {metric} is {prose.listing(levels)}")
-    found.findings.append(text + "".join(gaps))

@@ -11,7 +11,7 @@ from stressrnn import analysis
 from stressrnn.experiments import table3
 from stressrnn.experiments.data import Analysis, Data
 from stressrnn.experiments.design import BASELINE, Condition, Setup
-from stressrnn.experiments.experiment import GroupExperiment, Trials
+from stressrnn.experiments.experiment import GroupExperiment, TrialCount
 from stressrnn.experiments.measurement import (
     Measurement,
     Request,
@@ -78,7 +78,7 @@ class Geometry(GroupExperiment):
 
     deltas: Many[NonNegative] = (0.25, 0.5)
     """Magnitudes to test."""
-    n_trials: Trials = 5000
+    n_trials: TrialCount = 5000
     """Test trials, the same for every network."""
     variance: float = Field(0.9, gt=0, lt=1)
     """Share of baseline variance that the subspace must hold."""

@@ -6,7 +6,8 @@ from typing import Any, TypedDict
 
 import pandas as pd
 
-from stressrnn import NUMERICS, analysis, seeds
+import stressrnn
+from stressrnn import NUMERICS, seeds
 from stressrnn.experiments.design import BASELINE, Cohort, Condition
 from stressrnn.network import Network
 from stressrnn.settings import Settings
@@ -93,7 +94,7 @@ class Evaluation(UnderCondition):
     shared_trials: bool = False
 
     def take_all(self, subjects: Sequence[Subject], task: Task) -> list[Result]:
-        evaluated = analysis.evaluate_cohort(
+        evaluated = stressrnn.evaluate_cohort(
             [subject.network for subject in subjects],
             task,
             seeds=[s.shared_seed if self.shared_trials else s.seed for s in subjects],

@@ -11,7 +11,7 @@ from stressrnn.analysis import statistics
 from stressrnn.experiments import prose
 from stressrnn.experiments.data import Analysis, Data, describe
 from stressrnn.experiments.design import BASELINE, Setup
-from stressrnn.experiments.experiment import WITHOUT_COSTS, ManyOperators, Text, Trials
+from stressrnn.experiments.experiment import WITHOUT_COSTS, ManyOperators, Text, TrialCount
 from stressrnn.experiments.measurement import Evaluation, Request
 from stressrnn.settings import Many, NonNegative
 
@@ -34,9 +34,9 @@ class Mechanisms(ManyOperators):
     """Magnitudes to test."""
     groups: Many[Text] | None = None
     """naive, resilient, untrained, or names of `[[cohort]]` tables."""
-    n_trials: Trials = 100
+    n_trials: TrialCount = 100
     """Test trials for each network and condition."""
-    realisations: Trials = 100
+    realisations: TrialCount = 100
     """Runs of each trial, each with its own stress and state noise."""
 
     @model_validator(mode="after")
@@ -47,7 +47,7 @@ class Mechanisms(ManyOperators):
     def requests(self, setup: Setup) -> Iterator[Request]:
         sizes = {"n_trials": self.n_trials, "realisations": self.realisations}
         for name in self.stress:
-            inoculation, *tested = (self.at(name, d) for d in (self.train_delta, *self.deltas))
+            inoculation, *tested = (self.under(name, d) for d in (self.train_delta, *self.deltas))
             for group, cohort in setup.groups(self.groups, inoculation).items():
                 for condition in (BASELINE, *tested):
                     evaluation = Evaluation(condition=condition, **sizes)
@@ -117,5 +117,5 @@ def _finding(group: str, delta: float, table: pd.DataFrame) -> str:
         text += f". Of these, h_i_to_e rises under {prose.listing(raising)}"
     unsure = table.loc[table["all_three_by_sign"] & ~table["all_three"], "stress"]
     if len(unsure):
-        text += f". The medians also point that way, short of q < 0.05, for {prose.listing(unsure)}"
+        text += f". The medians point to all three, short of q < 0.05, for {prose.listing(unsure)}"
     return text + "."

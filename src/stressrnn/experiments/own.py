@@ -9,9 +9,10 @@ from stressrnn.analysis import statistics
 from stressrnn.analysis.values import measures
 from stressrnn.errors import InputError
 from stressrnn.experiments import prose
+from stressrnn.experiments.comparisons import compare_groups
 from stressrnn.experiments.data import Analysis, Data
 from stressrnn.experiments.design import Setup
-from stressrnn.experiments.experiment import GroupExperiment, compare_groups
+from stressrnn.experiments.experiment import GroupExperiment
 from stressrnn.experiments.measurement import (
     Request,
     Result,
@@ -63,10 +64,8 @@ class PerNetwork(GroupExperiment):
                 before = data.baseline(metric, group=group)
                 for delta in sorted(self.deltas):
                     after = data.values(metric, group=group, **self.at(delta).labels())
-                    when, outcome = (
-                        prose.under(self.stress, delta),
-                        statistics.t_test(after - before),
-                    )
+                    when = prose.under(self.stress, delta)
+                    outcome = statistics.t_test(after - before)
                     found.test(f"{group}, {when} - unstressed, paired", metric, outcome)
                 found.findings.append(
                     f"In {group} networks ({prose.count(after)}), mean {metric} is "

@@ -12,11 +12,14 @@ from stressrnn.errors import InputError
 from stressrnn.experiments import prose
 from stressrnn.experiments.data import Analysis, Data
 from stressrnn.experiments.design import Setup
-from stressrnn.experiments.experiment import GroupExperiment, Trials
+from stressrnn.experiments.experiment import GroupExperiment, TrialCount
 from stressrnn.experiments.measurement import Measurement, Request, Result, Subject, reading, result
 from stressrnn.tasks.task import Task
 
 FOLLOWED = ("w_i_to_e", "ei_ratio", "r_e", "h_e_to_e", "mse", "accuracy")
+
+
+_KEPT = "|".join((*FOLLOWED, "h_i_to_e", "slow_variable", "diverged_trials"))
 
 
 class Episode(Measurement):
@@ -43,7 +46,7 @@ class Plasticity(GroupExperiment):
 
     rule: Rule = Rule()
     """The rule's constants, as a table."""
-    n_trials: Trials = 1000
+    n_trials: TrialCount = 1000
     """Test trials of each probe."""
 
     def requests(self, setup: Setup) -> Iterator[Request]:
@@ -51,13 +54,7 @@ class Plasticity(GroupExperiment):
             if cohort.has_negative_rates:
                 raise InputError("this rule needs rates that are never negative, unlike tanh's.")
             episode = Episode(rule=self.rule, n_trials=self.n_trials)
-            yield Request(
-                group,
-                cohort,
-                setup.task,
-                episode,
-                metrics="|".join((*FOLLOWED, "h_i_to_e", "slow_variable", "diverged_trials")),
-            )
+            yield Request(group, cohort, setup.task, episode, metrics=_KEPT)
 
     def analyse(self, data: Data) -> Analysis:
         found, end = Analysis(), self.rule.stressor_trials

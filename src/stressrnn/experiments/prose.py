@@ -1,12 +1,13 @@
 """Numbers as they appear in sentences. One that is missing is said to be so."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from stressrnn.analysis.statistics import Outcome
 from stressrnn.analysis.values import median
+from stressrnn.experiments.design import NONE
 
 UNDEFINED = "undefined"
 
@@ -57,9 +58,24 @@ def listing(items: Iterable[object], last: str = "and") -> str:
 
 
 def under(stress: str, delta: float) -> str:
-    return "unstressed" if stress == "none" else f"under {stress} at {delta:g}"
+    return "unstressed" if stress == NONE else f"under {stress} at {delta:g}"
+
+
+def capitalised(text: str) -> str:
+    """For text that starts with our own words, not with a name."""
+    return text[0].upper() + text[1:]
 
 
 def sentence(text: str) -> str:
-    """For text that starts with our own words, not with a name."""
-    return f"{text[0].upper()}{text[1:]}."
+    return f"{capitalised(text)}."
+
+
+def levels(
+    by_group: Mapping[str, pd.Series], style: str = ".3f", tests: Mapping[str, Outcome] = {}
+) -> str:
+    """Each group's mean and n, and its test if it has one."""
+    tested = {group: f"; {evidence(outcome)}" for group, outcome in tests.items()}
+    return listing(
+        f"{mean(values, style)} in {group} networks ({count(values)}{tested.get(group, '')})"
+        for group, values in by_group.items()
+    )

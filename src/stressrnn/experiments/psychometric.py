@@ -3,16 +3,10 @@
 from collections.abc import Iterator
 
 from stressrnn.experiments import prose
+from stressrnn.experiments.comparisons import compare_groups, group_finding
 from stressrnn.experiments.data import Analysis, Data
 from stressrnn.experiments.design import Setup
-from stressrnn.experiments.experiment import (
-    PERFORMANCE,
-    GroupExperiment,
-    Trials,
-    compare_groups,
-    group_finding,
-    need,
-)
+from stressrnn.experiments.experiment import PERFORMANCE, GroupExperiment, TrialCount, need
 from stressrnn.experiments.measurement import Evaluation, Request
 from stressrnn.settings import Many, NonNegative, Positive
 
@@ -27,7 +21,7 @@ class Psychometric(GroupExperiment):
     """Magnitudes to test."""
     evidence: Many[Positive] | None = None
     """Levels to test. By default those of training, and 0.008, 0.016 and 0.75."""
-    n_trials: Trials = 2000
+    n_trials: TrialCount = 2000
     """Test trials for each network, level and condition."""
 
     def requests(self, setup: Setup) -> Iterator[Request]:

@@ -11,7 +11,7 @@ from stressrnn.analysis.values import median
 from stressrnn.experiments import prose
 from stressrnn.experiments.data import Analysis, Data, rows
 from stressrnn.experiments.design import Setup
-from stressrnn.experiments.experiment import GroupExperiment, Trials
+from stressrnn.experiments.experiment import GroupExperiment, TrialCount
 from stressrnn.experiments.measurement import (
     Request,
     Result,
@@ -50,7 +50,7 @@ class Recovery(GroupExperiment):
     """Updates under the stress, and again after it."""
     learning_rate: Positive = 1e-4
     """A tenth of training's, so that the updates' own noise is small."""
-    n_trials: Trials = 1000
+    n_trials: TrialCount = 1000
     """Test trials of each probe."""
 
     def requests(self, setup: Setup) -> Iterator[Request]:
@@ -97,9 +97,9 @@ def _regaining(found: Analysis, data: Data, group: str) -> str:
     shares = 100 * (accuracy.last() - accuracy.first()) / lost
     share = found.test(group, "% of the loss regained", statistics.t_test(shares))
     middle = median(needed)
+    usual = f"{middle:,.0f}" if middle <= most else "more than were run"
     return (
         f" The {len(needed)} that lose 0.02 or more regain {prose.interval(share, '.0f')} percent "
         f"of it in {most:,} trials. {(needed <= most).sum()} of them reach 90%, and the median "
-        "number of trials for that is "
-        f"{f'{middle:,.0f}' if middle <= most else 'more than were run'}."
+        f"number of trials for that is {usual}."
     )

@@ -1,5 +1,6 @@
 """Is resilience specific? Networks trained under each operator, tested under every one."""
 
+import itertools
 from collections.abc import Iterator
 
 import pandas as pd
@@ -7,8 +8,8 @@ import pandas as pd
 from stressrnn.analysis import statistics
 from stressrnn.experiments import prose
 from stressrnn.experiments.data import Analysis, Data, describe
-from stressrnn.experiments.design import BASELINE, NONE, Condition, Setup
-from stressrnn.experiments.experiment import PERFORMANCE, ManyOperators, Trials
+from stressrnn.experiments.design import BASELINE, NONE, Setup
+from stressrnn.experiments.experiment import PERFORMANCE, ManyOperators, TrialCount
 from stressrnn.experiments.measurement import Evaluation, Request
 from stressrnn.settings import NonNegative
 
@@ -19,18 +20,16 @@ class Specificity(ManyOperators):
 
     delta: NonNegative = 0.25
     """Magnitude of every test."""
-    n_trials: Trials = 2000
+    n_trials: TrialCount = 2000
     """Test trials for each network and condition."""
 
     def requests(self, setup: Setup) -> Iterator[Request]:
-        tests: list[Condition] = [BASELINE, *(self.at(name, self.delta) for name in self.stress)]
-        for trained in (BASELINE, *(self.at(name, self.train_delta) for name in self.stress)):
-            group = "naive" if trained == BASELINE else "resilient"
+        tests = [BASELINE, *(self.under(name, self.delta) for name in self.stress)]
+        for trained in (BASELINE, *(self.under(name, self.train_delta) for name in self.stress)):
+            group, cohort = "naive" if trained == BASELINE else "resilient", setup.cohort(trained)
             for condition in tests:
                 evaluation = Evaluation(condition=condition, n_trials=self.n_trials)
-                yield Request(
-                    group, setup.cohort(trained), setup.task, evaluation, metrics=PERFORMANCE
-                )
+                yield Request(group, cohort, setup.task, evaluation, metrics=PERFORMANCE)
 
     def analyse(self, data: Data) -> Analysis:
         found, names = Analysis(), [NONE, *self.stress]
@@ -41,39 +40,23 @@ class Specificity(ManyOperators):
             {"trained_under": a, "stress": b} | describe(values)
             for (a, b), values in accuracy.items()
         )
-        for tested in self.stress:
-            own = accuracy[tested, tested]
-            for trained in self.stress:
-                other, said = accuracy[trained, tested], f"under {tested}, trained under {trained}"
-                if trained == tested:
-                    found.test(
-                        f"{said} - naive",
-                        "accuracy",
-                        statistics.welch(own, accuracy[NONE, tested]),
-                        "own",
-                    )
-                    continue
-                found.test(
-                    f"{said} - naive",
-                    "accuracy",
-                    statistics.welch(other, accuracy[NONE, tested]),
-                    "transfer",
-                )
-                found.test(
-                    f"{said} - under its own",
-                    "accuracy",
-                    statistics.welch(other, own),
-                    "specificity",
-                )
+        for tested, trained in itertools.product(self.stress, self.stress):
+            ours, said = accuracy[trained, tested], f"under {tested}, trained under {trained}"
+            gain = statistics.welch(ours, accuracy[NONE, tested])
+            found.test(
+                f"{said} - naive", "accuracy", gain, "own" if trained == tested else "transfer"
+            )
+            if trained != tested:
+                gap = statistics.welch(ours, accuracy[tested, tested])
+                found.test(f"{said} - under its own", "accuracy", gap, "specificity")
         for family, tests in found.tests.groupby("family", sort=False):
             sure = tests[tests["q"] < 0.05]
             better, worse = (sure["estimate"] > 0).sum(), (sure["estimate"] < 0).sum()
             who, than = _SAID[str(family)]
             found.findings.append(
                 f"{who} are more accurate than {than} in {better} of {len(tests)} cases and "
-                "less in "
-                f"{worse} (q < 0.05; {tests['p'].isna().sum()} could not be tested). The mean "
-                f"difference is {prose.mean(tests['estimate'], '+.3f')}."
+                f"less in {worse} (q < 0.05; {tests['p'].isna().sum()} could not be tested). The "
+                f"mean difference is {prose.mean(tests['estimate'], '+.3f')}."
             )
         return found
 

@@ -5,17 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from stressrnn import analysis, tasks
+from stressrnn import analysis
 from stressrnn.analysis import statistics
 from stressrnn.experiments import prose
+from stressrnn.experiments.comparisons import group_finding
 from stressrnn.experiments.data import Analysis, Data
 from stressrnn.experiments.design import BASELINE, Setup
-from stressrnn.experiments.experiment import (
-    WITHOUT_COSTS,
-    GroupExperiment,
-    Trials,
-    group_finding,
-)
+from stressrnn.experiments.experiment import WITHOUT_COSTS, GroupExperiment, TrialCount
 from stressrnn.experiments.measurement import (
     Evaluation,
     Request,
@@ -26,6 +22,7 @@ from stressrnn.experiments.measurement import (
 )
 from stressrnn.settings import Many, NonNegative
 from stressrnn.tasks.task import Task
+from stressrnn.tasks.trials import Trials
 
 SIGNALS = ("r_e", "h_e_to_e", "h_i_to_e", "ei_ratio")
 _REALISATIONS, _DRAWN, _CHANNELS = 50, 10, 8
@@ -45,12 +42,12 @@ class ExampleTrial(UnderCondition):
             every = every.drop(columns=[f"output_{k}" for k in range(_CHANNELS, task.n_outputs)])
             mean = every.groupby("time_ms", as_index=False).mean().assign(realisation="mean")
             some = every[every["realisation"] < (condition != BASELINE) * _DRAWN]
-            parts.append(pd.concat([mean, some.astype({"realisation": str})]))
-            parts[-1] = parts[-1].assign(**condition.labels())
+            both = pd.concat([mean, some.astype({"realisation": str})])
+            parts.append(both.assign(**condition.labels()))
         return result(traces=pd.concat(parts), trial=_layout(trial, task))
 
 
-def _layout(trial: tasks.Trials, task: Task) -> pd.DataFrame:
+def _layout(trial: Trials, task: Task) -> pd.DataFrame:
     steps = np.flatnonzero(trial.valid[0])
     epoch = np.select([when[0] for when in trial.epochs.values()], list(trial.epochs), "")
     channels = {
@@ -67,7 +64,7 @@ class StressResponse(GroupExperiment):
 
     deltas: Many[NonNegative] = (0.25, 0.5)
     """Magnitudes to test."""
-    n_trials: Trials = 2000
+    n_trials: TrialCount = 2000
     """Test trials for each network and condition."""
 
     def requests(self, setup: Setup) -> Iterator[Request]:

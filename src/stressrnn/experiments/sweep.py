@@ -14,15 +14,15 @@ from stressrnn.experiments.data import Analysis, Data, describe
 from stressrnn.experiments.delay import Delay
 from stressrnn.experiments.design import Overrides, Setup
 from stressrnn.experiments.energy import Energy
-from stressrnn.experiments.experiment import Experiment, Trials
+from stressrnn.experiments.experiment import Experiment, TrialCount
 from stressrnn.experiments.geometry import Geometry
 from stressrnn.experiments.measurement import Request
 from stressrnn.experiments.mechanisms import Mechanisms
 from stressrnn.experiments.paper import statements
 from stressrnn.experiments.stress_response import StressResponse
 from stressrnn.experiments.topology import Topology
+from stressrnn.operator_names import TARGETED
 from stressrnn.settings import as_list
-from stressrnn.stress import TARGETED
 
 JUDGED = (1, 2, 3, 4, 5, 6, 10, 11, 14, 15, 16, 17, 18)
 """The statements that need no cohorts but the main two."""
@@ -47,7 +47,7 @@ class Sweep(Experiment):
         tuple[Any, ...], BeforeValidator(as_list), Field(min_length=1, max_length=100)
     ]
     """Its values. The study's own value always runs too."""
-    n_trials: Trials | None = None
+    n_trials: TrialCount | None = None
     """Test trials for each network and condition. By default, those of the paper's experiments."""
 
     def requests(self, setup: Setup) -> Iterator[Request]:
@@ -122,8 +122,7 @@ class Sweep(Experiment):
 
     def method(self) -> str:
         return (
-            f"Naive and resilient cohorts were trained with {self.setting} at the study's "
-            "value and "
-            f"at {prose.listing(self.values)}. Each pair went through the paper's experiments, and "
-            f"statements {prose.listing(JUDGED)} were judged for each."
+            f"Naive and resilient cohorts were trained with {self.setting} at the study's value "
+            f"and at {prose.listing(self.values)}. Each pair went through the paper's experiments, "
+            f"and statements {prose.listing(JUDGED)} were judged for each."
         )

@@ -57,11 +57,6 @@ def finding(
     stress: str,
     delta: float,
 ) -> str:
-    levels = []
-    for group in data.groups:
-        sample, gap = values(group, delta), gaps.get((group, delta))
-        tested = f"; {prose.evidence(gap)}" if gap else ""
-        levels.append(
-            f"{prose.mean(sample, '.3g')} in {group} networks ({prose.count(sample)}{tested})"
-        )
-    return prose.sentence(f"{prose.under(stress, delta)}, the {measure} is {prose.listing(levels)}")
+    tests = {group: gap for (group, at), gap in gaps.items() if at == delta}
+    levels = prose.levels({group: values(group, delta) for group in data.groups}, ".3g", tests)
+    return prose.sentence(f"{prose.under(stress, delta)}, the {measure} is {levels}")

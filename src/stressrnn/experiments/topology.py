@@ -35,7 +35,12 @@ class Topology(GroupExperiment):
     def analyse(self, data: Data) -> Analysis:
         found = Analysis()
         for metric in ("density", "reciprocity"):
-            found.findings.append(f"Mean {metric} is {compare_weights(found, data, metric)}.")
+            values = data.by_group(metric)
+            tests = {
+                b: found.test(f"{a} - {b}", metric, statistics.mann_whitney(values[a], values[b]))
+                for a, b in data.pairs
+            }
+            found.findings.append(f"Mean {metric} is {prose.levels(values, tests=tests)}.")
         return found
 
     def method(self) -> str:
@@ -43,15 +48,3 @@ class Topology(GroupExperiment):
             "Density is the share of ordered pairs of different units with a non-zero weight. "
             "Reciprocity is the sum of min(|w_ij|, |w_ji|) over the sum of |w_ij|."
         )
-
-
-def compare_weights(found: Analysis, data: Data, metric: str) -> str:
-    """Mann-Whitney tests of the first group against the others, and the groups' means in words."""
-    first, levels = data.groups[0], []
-    for group in data.groups:
-        values, tested = data.values(metric, group=group), ""
-        if group != first:
-            outcome = statistics.mann_whitney(data.values(metric, group=first), values)
-            tested = f"; {prose.evidence(found.test(f'{first} - {group}', metric, outcome))}"
-        levels.append(f"{prose.mean(values)} in {group} networks ({prose.count(values)}{tested})")
-    return prose.listing(levels)

@@ -1,15 +1,13 @@
 """Is lower reciprocity just lower density? Shuffled and pruned nulls."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from pydantic import Field
 
 from stressrnn import analysis, seeds
-from stressrnn.analysis import statistics
 from stressrnn.analysis.values import measures
-from stressrnn.experiments import prose
+from stressrnn.experiments.comparisons import compare_groups
 from stressrnn.experiments.data import Analysis, Data
 from stressrnn.experiments.design import Setup
 from stressrnn.experiments.experiment import GroupExperiment
@@ -24,24 +22,18 @@ class Nulls(Measurement):
     n_draws: int
 
     def take(self, subject: Subject, task: Task) -> Result:
-        network, rng, draws = (
-            subject.network,
-            seeds.generator(subject.seed, "nulls"),
-            range(self.n_draws),
-        )
-        weights, reciprocity = network.w_rec, analysis.reciprocity
-        shuffled = np.mean(
-            [reciprocity(analysis.shuffled_within_blocks(network, rng)) for _ in draws]
-        )
-        readings = [reading(measures({"reciprocity_excess": reciprocity(weights) - shuffled}))]
+        network, weights = subject.network, subject.network.w_rec
+        rng, reciprocity = seeds.generator(subject.seed, "nulls"), analysis.reciprocity
+
+        def expected(null: Callable[..., np.ndarray], *arguments: object) -> float:
+            return float(np.mean([reciprocity(null(*arguments, rng)) for _ in range(self.n_draws)]))
+
+        excess = reciprocity(weights) - expected(analysis.shuffled_within_blocks, network)
+        readings = [reading(measures({"reciprocity_excess": excess}))]
         for density in _DENSITIES[analysis.density(weights) >= _DENSITIES].tolist():
-            at_random: Any = np.mean(
-                [reciprocity(analysis.pruned(weights, density, rng)) for _ in draws]
-            )
-            weakest = reciprocity(analysis.pruned(weights, density))
             values = {
-                "reciprocity_pruned_at_random": at_random,
-                "reciprocity_pruned_weakest": weakest,
+                "reciprocity_pruned_at_random": expected(analysis.pruned, weights, density),
+                "reciprocity_pruned_weakest": reciprocity(analysis.pruned(weights, density)),
             }
             readings.append(reading(measures(values), pruned_to=density))
         return result(*readings)
@@ -76,17 +68,8 @@ class TopologyNulls(GroupExperiment):
     def analyse(self, data: Data) -> Analysis:
         found = Analysis()
         for said, (metric, density) in self.outcomes(data).items():
-            values = {g: data.values(metric, group=g, pruned_to=density) for g in data.groups}
-            levels = [
-                f"{prose.mean(v)} in {g} networks ({prose.count(v)})" for g, v in values.items()
-            ]
-            text = f"Reciprocity {said} is {prose.listing(levels)}."
-            for a, b in data.pairs:
-                outcome = found.test(
-                    f"{a} - {b}, {said}", metric, statistics.welch(values[a], values[b])
-                )
-                text += f" The difference, {a} minus {b}, is {prose.interval(outcome)}."
-            found.findings.append(text)
+            told = compare_groups(found, data, metric, said, pruned_to=density)
+            found.findings.append(f"Reciprocity {said} is {told}")
         return found
 
     def method(self) -> str:

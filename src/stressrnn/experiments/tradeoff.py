@@ -13,10 +13,10 @@ from stressrnn.experiments import prose
 from stressrnn.experiments.data import Analysis, Data, describe
 from stressrnn.experiments.delay import DELAYS_MS, REGIMES, over_delays
 from stressrnn.experiments.design import Overrides, Setup
-from stressrnn.experiments.experiment import OneOperator, Trials
+from stressrnn.experiments.experiment import OneOperator, TrialCount
 from stressrnn.experiments.measurement import Request
+from stressrnn.operator_names import largest_magnitude
 from stressrnn.settings import Many, NonNegative, Positive
-from stressrnn.stress import largest_magnitude
 
 SWEEPS = {"train_delta": "training magnitudes", "n_units": "sizes"}
 _TRAIN_DELTAS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
@@ -36,7 +36,7 @@ class Tradeoff(OneOperator):
     """Magnitudes to test."""
     delays_ms: Many[Positive] = DELAYS_MS
     """Delays to test."""
-    n_trials: Trials = 2000
+    n_trials: TrialCount = 2000
     """Test trials for each network, delay and condition."""
 
     @property

@@ -8,7 +8,7 @@ from stressrnn.experiments import prose
 from stressrnn.experiments.data import Analysis, Data
 from stressrnn.experiments.delay import DELAYS_MS, over_delays
 from stressrnn.experiments.design import BASELINE, Condition, Setup
-from stressrnn.experiments.experiment import OneOperator, Trials
+from stressrnn.experiments.experiment import OneOperator, TrialCount
 from stressrnn.experiments.measurement import Request
 from stressrnn.experiments.topology import Graph
 from stressrnn.settings import Many, Positive
@@ -24,7 +24,7 @@ class TrainingControls(OneOperator):
     """Magnitude of the test of robustness."""
     delays_ms: Many[Positive] = DELAYS_MS
     """Delays to test."""
-    n_trials: Trials = 2000
+    n_trials: TrialCount = 2000
     """Test trials for each network, delay and condition."""
 
     def requests(self, setup: Setup) -> Iterator[Request]:
@@ -43,11 +43,9 @@ class TrainingControls(OneOperator):
 
     def outcomes(self) -> dict[str, tuple[str, dict[str, Any]]]:
         """What the cohorts are compared on: a metric and the labels of its rows."""
+        stressed = {"regime": "trained", "delta": self.delta}
         return {
-            "stressed accuracy on trained delays": (
-                "accuracy",
-                {"regime": "trained", "delta": self.delta},
-            ),
+            "stressed accuracy on trained delays": ("accuracy", stressed),
             "unstressed accuracy on long delays": ("accuracy", {"regime": "long", "delta": 0}),
             "density": ("density", {}),
         }
@@ -55,8 +53,7 @@ class TrainingControls(OneOperator):
     def analyse(self, data: Data) -> Analysis:
         found = Analysis()
         for said, (metric, labels) in self.outcomes().items():
-            values = {group: data.values(metric, group=group, **labels) for group in data.groups}
-            gaps = []
+            values, gaps = data.by_group(metric, **labels), []
             for group in data.groups[1:]:
                 outcome = statistics.welch(values[group], values["naive"])
                 found.test(f"{group} - naive, {said}", metric, outcome)

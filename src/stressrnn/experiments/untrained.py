@@ -6,8 +6,8 @@ from stressrnn.experiments.data import Analysis, Data
 from stressrnn.experiments.experiment import Text
 from stressrnn.experiments.mechanisms import Mechanisms
 from stressrnn.experiments.stress_response import SIGNALS
+from stressrnn.operator_names import CONTROLS
 from stressrnn.settings import Many, NonNegative
-from stressrnn.stress import CONTROLS
 
 
 class Untrained(Mechanisms):

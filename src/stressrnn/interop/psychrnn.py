@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from stressrnn import files
+from stressrnn.dale import signs_of
 from stressrnn.errors import InputError
-from stressrnn.network import Network, signs_of
+from stressrnn.network import Network
 
 TOOL = "PsychRNN"
 NEEDS = ("dt_ms", "tau_ms", "activation", "noise")

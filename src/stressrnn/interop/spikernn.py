@@ -10,8 +10,9 @@ import scipy.io
 from scipy.special import expit
 
 from stressrnn import files, limits
+from stressrnn.arrays import numbers
 from stressrnn.errors import InputError
-from stressrnn.network import Network, numbers
+from stressrnn.network import Network
 
 TOOL = "spikeRNN"
 NEEDS = ("dt_ms",)

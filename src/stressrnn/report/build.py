@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stressrnn import files
-from stressrnn.report import figures, page, record, tables
+from stressrnn.report import figures, health, page, record, tables
 from stressrnn.study.folder import RunFolder
 
 _LIBRARIES = ("stressrnn", "pandas", "scipy", "statsmodels", "matplotlib")
@@ -32,13 +32,10 @@ def build(path: Path) -> list[str]:
         "reported_with": ", ".join(f"{n} {importlib.metadata.version(n)}" for n in _LIBRARIES),
     }
     folder.write("versions.json", json.dumps(versions, indent=2).encode())
-    report = folder.write("report.html", page.render(run, gathered, pictures, versions).encode())
-    return [
-        "",
-        *_headlines(run, gathered),
-        *page.cautions(run)[:_HEADLINE_ROWS],
-        f"Report: {report}",
-    ]
+    cautions = health.cautions(run)
+    html = page.render(run, gathered, pictures, versions, cautions)
+    report = folder.write("report.html", html.encode())
+    return ["", *_headlines(run, gathered), *cautions[:_HEADLINE_ROWS], f"Report: {report}"]
 
 
 def _headlines(run: record.Record, gathered: dict[str, pd.DataFrame]) -> list[str]:
@@ -52,7 +49,9 @@ def _headlines(run: record.Record, gathered: dict[str, pd.DataFrame]) -> list[st
             for (group, stress, delta), rows in by
         )
     else:
-        table = page.cohorts(run)[["Cohort", "Measured", "Mean accuracy"]].rename(columns=str.lower)
+        table = health.cohorts(run)[["Cohort", "Measured", "Mean accuracy"]].rename(
+            columns=str.lower
+        )
     lines = [table.head(_HEADLINE_ROWS).map(page.cell).to_string(index=False), ""]
     lines += [
         f"{s.analysis.findings[0]}\n"

@@ -22,18 +22,25 @@ def paragraphs(record: Record) -> list[tuple[str, str]]:
     ]
     for table in study["cohort"]:
         if "name" in table and "folder" not in table:
-            made = _settings({key: value for key, value in table.items() if key != "name"})
+            own = {key: value for key, value in table.items() if key != "name"}
+            made = _settings(own) if own else "the settings above, without stress"
             found.append((f"Cohort {table['name']}", f"It was made with {made}."))
     for section in record.sections:
-        differs = f" It differs from the above in {_settings(section.differs)}." * bool(
-            section.differs
-        )
+        differs = _if_any(" It differs from the above in {}.", _pairs(section.differs))
         found.append((f"Experiment {section.name}", section.experiment.method() + differs))
     return [*found, ("Statistics", _STATISTICS.format(seed=study["seed"]))]
 
 
+def _pairs(values: dict[str, Any]) -> list[str]:
+    return [f"{key} = {value}" for key, value in values.items()]
+
+
 def _settings(values: dict[str, Any]) -> str:
-    return prose.listing(f"{key} = {value}" for key, value in values.items())
+    return prose.listing(_pairs(values))
+
+
+def _if_any(sentence: str, items: list[str]) -> str:
+    return sentence.format(prose.listing(items)) if items else ""
 
 
 def _networks(study: dict[str, Any]) -> str:
@@ -49,8 +56,7 @@ def _networks(study: dict[str, Any]) -> str:
         f"and state noise of {net['noise']:g}. They obeyed Dale's law, had no self-connections, "
         "and were read out from excitatory units. Initial weights were gamma-distributed and "
         f"balanced, at a spectral radius of {net['spectral_radius']:g}."
-        + f" They also had {_settings(rest)}."
-        * bool(rest)
+        + _if_any(" They also had {}.", _pairs(rest))
     )
 
 
@@ -68,8 +74,7 @@ def _training(study: dict[str, Any]) -> str:
         f"{recipe['clip_norm']:g}. The loss was the masked squared error plus "
         f"{recipe['rate_penalty']:g} times the mean squared rate. Signs were kept by "
         f"{kept[recipe['dale']]}."
-        + f" Training began with {prose.listing(stages)}."
-        * bool(stages)
+        + _if_any(" Training began with {}.", stages)
         + " Naive networks trained without stress. For resilient networks, each trial drew a "
         "magnitude uniformly from 0 to the cohort's train_delta. No network was dropped."
     )

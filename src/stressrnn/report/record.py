@@ -61,9 +61,7 @@ class _Rows:
     def __init__(self, plan: dict[str, Any], name: str, requests: list[dict[str, Any]]) -> None:
         self.name, self.needs, self.done = name, needs(plan, requests), 0
         self._metrics: list[dict[str, Any]] = []
-        self._tables: dict[str, list[tuple[dict[str, Any], dict[str, list[Any]]]]] = defaultdict(
-            list
-        )
+        self._tables: dict[str, list[tuple[dict[str, Any], dict[str, Any]]]] = defaultdict(list)
 
     def add(self, network: dict[str, Any], results: dict[str, Any]) -> None:
         requests = self.needs.get(network["network"])
@@ -127,7 +125,7 @@ def read(folder: RunFolder) -> Record:
         [_section(*pair) for pair in zip(plan["experiments"], gathered, strict=True)],
         sorted(versions),
         damaged,
-        [log.read_text(errors="replace").partition("\n")[0] for log in folder.failures()],
+        list(folder.failures().values()),
     )
 
 

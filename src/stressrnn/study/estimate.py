@@ -11,6 +11,7 @@ from stressrnn.tasks.catalog import TaskSpec
 _TRAINING_TRIAL = 2.4
 _JAX_ENGINE = 8.0
 _JOB = 500
+_TIMED_TRIALS = 1000
 _RESULT_BYTES, _REPORT_BYTES = 1_000, 5_000_000
 
 
@@ -29,17 +30,13 @@ def cost(planned: Planned, items: Sequence[Item]) -> float:
 
 def seconds_per_cost(engine: str) -> float:
     """Timed here and now, on an example network."""
-    task, network, trials = (
-        stressrnn.tasks.DelayedComparison(),
-        stressrnn.examples.load("naive"),
-        1000,
-    )
+    task, network = stressrnn.tasks.DelayedComparison(), stressrnn.examples.load("naive")
     stress, times = stressrnn.stress.named("w_i_to_e_up", 0.1), []
     for _ in range(3):
         start = time.process_time()
-        stressrnn.evaluate(network, task, stress=stress, n_trials=trials, engine=engine)
+        stressrnn.evaluate(network, task, stress=stress, n_trials=_TIMED_TRIALS, engine=engine)
         times.append(time.process_time() - start)
-    return min(times) / trials
+    return min(times) / _TIMED_TRIALS
 
 
 def disk_bytes(plan: Plan) -> float:

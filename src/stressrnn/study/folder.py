@@ -125,9 +125,10 @@ class RunFolder:
     def failure_path(self, job: str) -> Path:
         return self._inside("logs", f"failed-{job}.log")
 
-    def failures(self) -> list[Path]:
-        """The logs of the jobs that failed in the latest run."""
-        return sorted((self.path / "logs").glob("failed-*.log"))
+    def failures(self) -> dict[Path, str]:
+        """The logs of the jobs that failed in the latest run, each with its first line."""
+        logs = sorted((self.path / "logs").glob("failed-*.log"))
+        return {log: log.read_text("utf-8", "replace").partition("\n")[0] for log in logs}
 
     def stored(self, name: str) -> Stored:
         """Results count only while the network's file is the one that they were measured on."""

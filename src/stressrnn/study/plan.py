@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from stressrnn import limits, user_code
-from stressrnn.engine import library
+from stressrnn.engine import library, memory
 from stressrnn.errors import InputError, place
 from stressrnn.experiments import health
 from stressrnn.experiments.design import Cohort, Setup
@@ -132,7 +132,8 @@ class Plan:
             with place("training"):
                 steps = max(task.n_steps for task, _ in cohort.recipe.stages(cohort.task.build()))
                 self._check(planned, cohort.task, [cohort.trained_under.operator()])
-                _check_memory(planned, steps)
+                on_jax = planned.uncovered or self.study.settings.engine == "jax"
+                _check_memory(cohort, steps, compiled=not on_jax and library.load() is not None)
         return planned
 
     def _check(self, planned: Planned, spec: TaskSpec, stresses: list[Stress | None]) -> None:
@@ -172,14 +173,14 @@ def _health_of(planned: Planned) -> Request:
     return Request(planned.group, planned.cohort, planned.cohort.task, health.Health())
 
 
-def _check_memory(planned: Planned, steps: int) -> None:
-    units, batch = planned.cohort.circuit.n_units, planned.cohort.recipe.batch_size
-    if planned.uncovered or library.load() is None:
-        per_trial = 8 * units * (8 * steps + 5 * units)
-    else:
-        per_trial = 64 * steps
-    needed = batch * per_trial + 8 * units * (steps + 10 * units)
-    limits.check_memory(needed, "training one network", "Lower batch_size or n_units.")
+def _check_memory(cohort: Cohort, steps: int, compiled: bool) -> None:
+    units, types = cohort.circuit.n_units, len(set(cohort.circuit.cells()[1]))
+    per_trial = (
+        memory.native_trial(units, steps, types, keep_rates=False)
+        if compiled
+        else memory.jax_trial(units, steps, stressed_sources=units)
+    )
+    memory.training(units, steps, cohort.recipe.batch_size, per_trial)
 
 
 def _differences(setup: Setup, usual: Setup) -> dict[str, Any]:

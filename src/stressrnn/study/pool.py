@@ -72,9 +72,8 @@ class LocalPool:
         self.description = f"{len(settings)} {noun}{'s' * (len(settings) > 1)}"
 
     def capacity(self) -> int:
-        return (
-            len(self._workers) + 1
-        )  # one waiting, so that no worker idles while results are saved
+        """One more than the workers, so that none idles while results are saved."""
+        return len(self._workers) + 1
 
     def submit(self, job: Job) -> "Future[Done | Failure]":
         return self._threads.submit(self._run, job)

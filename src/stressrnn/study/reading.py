@@ -38,9 +38,6 @@ class Study:
     def title(self) -> str:
         return self.settings.title or self.path.stem
 
-    def locate(self, relative: str) -> Path:
-        return self.setup.folder / Path(relative).expanduser()
-
     def resolved(self) -> dict[str, Any]:
         """A study file that states every default, and nothing of where or how it ran."""
         plain: dict[str, Any] = {"mode": "json", "exclude_none": True}
@@ -120,10 +117,7 @@ def _declared(tables: tuple[CohortTable, ...], setup: Setup) -> dict[str, Declar
                 continue
             if table.name.lower() in map(str.lower, declared):
                 raise InputError(f"the name {table.name!r} is taken.")
-            folder = (
-                None if table.folder is None else setup.folder / Path(table.folder).expanduser()
-            )
-            found = _networks_in(folder) if folder else ()
+            found = () if table.folder is None else _networks_in(setup.locate(table.folder))
             declared[table.name] = Declared(table, table.inoculation(), found, table.networks)
     return declared
 
@@ -138,15 +132,9 @@ def _networks_in(folder: Path) -> tuple[NetworkFile, ...]:
     found: dict[str, NetworkFile] = {}
     for path in paths:
         content = files.read_small(path, limits.NETWORK_FILE_BYTES)
-        net, sha256 = (
-            network.read(io.BytesIO(content), str(path)),
-            files.sha256(content),
-        )
+        net, sha256 = network.read(io.BytesIO(content), str(path)), files.sha256(content)
         if sha256 in found:
             raise InputError(f"{path} is a copy of {found[sha256].path}, and would count twice.")
-        biases = net.b_rec is not None or net.b_out is not None
-        shape = net.n_inputs, net.n_outputs, net.dt_ms
-        found[sha256] = NetworkFile(
-            path, sha256, net.sign, net.cell_type, *shape, net.activation, biases
-        )
+        model = net.n_inputs, net.n_outputs, net.dt_ms, net.activation, net.biases
+        found[sha256] = NetworkFile(path, sha256, net.sign, net.cell_type, *model)
     return tuple(found.values())

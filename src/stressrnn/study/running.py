@@ -28,8 +28,8 @@ class Options:
 
 
 @contextlib.contextmanager
-def run(plan: Plan, options: Options, console: Console) -> Iterator[tuple[RunFolder, int]]:
-    """Compute what is missing, then yield the folder, still locked, and how many jobs failed."""
+def run(plan: Plan, options: Options, console: Console) -> Iterator[int]:
+    """Compute what is missing, then yield how many jobs failed, with the folder still locked."""
     others = _other_folders(plan, options)
     engine = _engine(plan, console)
     folder = RunFolder.create(options.out)
@@ -42,18 +42,19 @@ def run(plan: Plan, options: Options, console: Console) -> Iterator[tuple[RunFol
             log.unlink()
         at_hand = backlog.survey(plan, folder, others, console.print, copy=True)
         failed = []
-        if backlog.tickets(plan, at_hand):
+        if tickets := backlog.tickets(plan, at_hand):
             with contextlib.closing(_executor(plan, options, folder)) as executor:
-                tickets = backlog.tickets(plan, at_hand, executor.together)
-                where = "the JAX engine" if executor.together > 1 else engine
-                console.print(f"{_left(plan, at_hand)} Running on {executor.description}, {where}.")
-                costs = [ticket.cost for ticket in backlog.with_followers(tickets)]
-                with Progress(costs, console) as progress:
+                if executor.together > 1:
+                    tickets = backlog.tickets(plan, at_hand, executor.together)
+                    engine = "the JAX engine"
+                every = backlog.with_followers(tickets)
+                console.print(f"{_left(every)} Running on {executor.description}, {engine}.")
+                with Progress([ticket.cost for ticket in every], console) as progress:
                     chosen = plan.study.settings.engine
                     failed = schedule.work_through(tickets, executor, folder, chosen, progress)
         else:
             console.print(f"All {plan.n_networks:,} networks are trained and measured already.")
-        yield folder, len(failed)
+        yield len(failed)
 
 
 def dry_run(plan: Plan, options: Options, console: Console) -> None:
@@ -66,9 +67,10 @@ def dry_run(plan: Plan, options: Options, console: Console) -> None:
         missing = sum(at_hand[cohort.name(k)] is None for k in range(planned.size))
         console.print(f"{planned.size:9,} {missing:9,}  {cohort.label}-{cohort.identity}")
     console.print(f"{plan.n_networks:,} distinct networks in {len(plan.cohorts)} cohorts.")
-    console.print(_left(plan, at_hand))
+    tickets = backlog.with_followers(backlog.tickets(plan, at_hand))
+    console.print(_left(tickets))
     os.environ["JAX_PLATFORMS"] = "cpu"
-    cost = sum(ticket.cost for ticket in backlog.with_followers(backlog.tickets(plan, at_hand)))
+    cost = sum(ticket.cost for ticket in tickets)
     seconds = cost and cost * estimate.seconds_per_cost(plan.study.settings.engine)
     workers = options.workers or pool.usual_workers()
     console.print(
@@ -78,15 +80,14 @@ def dry_run(plan: Plan, options: Options, console: Console) -> None:
     )
 
 
-def _left(plan: Plan, at_hand: dict[str, backlog.Keys]) -> str:
-    tickets = backlog.with_followers(backlog.tickets(plan, at_hand))
-    trainings = sum(not ticket.items for ticket in tickets)
+def _left(tickets: list[backlog.Ticket]) -> str:
+    trained = sum(len(ticket.indices) for ticket in tickets if not ticket.items)
     measured = {name for ticket in tickets for name in ticket.names}
-    return f"Left to do: train {trainings:,} and measure {len(measured):,} networks."
+    return f"Left to do: train {trained:,} and measure {len(measured):,} networks."
 
 
 def _other_folders(plan: Plan, options: Options) -> list[RunFolder]:
-    paths = [*map(plan.study.locate, plan.study.settings.reuse), *options.reuse]
+    paths = [*map(plan.study.setup.locate, plan.study.settings.reuse), *options.reuse]
     return [RunFolder.open(path) for path in paths]
 
 

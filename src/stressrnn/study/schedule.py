@@ -34,7 +34,7 @@ def work_through(
                 continue
             ticket.failures.append(outcome)
             if outcome.worth_retrying and len(ticket.failures) < ATTEMPTS:
-                progress.tell(f"Retrying {title(ticket)}: {outcome.summary}")
+                progress.tell(f"Retrying {_title(ticket)}: {outcome.summary}")
                 waiting.appendleft(ticket)
             else:
                 failed.append(ticket)
@@ -45,13 +45,13 @@ def work_through(
     return failed
 
 
-def title(ticket: Ticket) -> str:
+def _title(ticket: Ticket) -> str:
     more = f" and {len(ticket.indices) - 1} more" if len(ticket.indices) > 1 else ""
     return f"{ticket.purpose} of {ticket.names[0]}{more}"
 
 
 def _record_failure(ticket: Ticket, folder: RunFolder) -> str:
-    headline = f"{title(ticket)} failed: {' '.join(ticket.failures[-1].summary.split())}"
+    headline = f"{_title(ticket)} failed: {' '.join(ticket.failures[-1].summary.split())}"
     attempts = [f"Attempt {k}: {f.summary}\n{f.log}" for k, f in enumerate(ticket.failures, 1)]
     path = folder.failure_path(f"{files.slug(ticket.purpose)}-{ticket.names[0]}")
     folder.write(f"logs/{path.name}", "\n\n".join([headline, *attempts]).encode(errors="replace"))

@@ -39,8 +39,8 @@ def lines(folder: RunFolder) -> Iterator[str]:
     for path in damaged:
         yield f"Damaged: {path}"
     failures = folder.failures()
-    for log in failures:
-        yield f"{log.read_text(errors='replace').partition(chr(10))[0]} (log: {log})"
+    for log, headline in failures.items():
+        yield f"{headline} (log: {log})"
     if all(done[name] == len(by_network) for name, by_network in needed.items()):
         yield "Finished."
     else:

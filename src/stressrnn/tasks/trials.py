@@ -8,7 +8,11 @@ import numpy as np
 from jaxtyping import Bool, Float32
 
 from stressrnn import limits
+from stressrnn.arrays import numbers
 from stressrnn.errors import InputError
+
+MASK_EPSILON = 1e-6
+"""Added to the sum of a trial's mask in the paper's Eq. 4."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -82,16 +86,7 @@ class Trials:
 
 
 def _finite(value: Any, name: str, axes: str) -> np.ndarray:
-    array = np.asarray(value)
-    if array.dtype.kind not in "biuf" or array.ndim != len(axes.split(",")):
-        raise InputError(
-            f"{name} must be numbers with axes ({axes}), not {array.dtype} of shape {array.shape}."
-        )
-    with np.errstate(over="ignore"):
-        array = np.ascontiguousarray(array, np.float32)
-    if not np.isfinite(array).all():
-        raise InputError(f"{name} hold NaN or infinite values.")
-    return array
+    return numbers(value, f"{name} ({axes})", (None,) * len(axes.split(",")), copy=False)
 
 
 def time_average(values: np.ndarray, when: Bool[np.ndarray, "trial time"]) -> np.ndarray:

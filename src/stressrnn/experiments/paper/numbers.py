@@ -11,8 +11,7 @@ import pandas as pd
 from stressrnn.analysis import statistics
 from stressrnn.experiments import energy, mechanisms, tradeoff
 from stressrnn.experiments.data import Data, rows
-
-_GROUPS = ("naive", "resilient")
+from stressrnn.experiments.paper.statements import GROUPS
 
 
 def reported() -> pd.DataFrame:
@@ -79,7 +78,7 @@ class _Ours:
         sweep = "n_units" if row.condition.startswith("size") else "train_delta"
         regime = "long" if row.condition.endswith("ood") else "trained"
         samples = tradeoff.Tradeoff().samples(data, sweep, regime=regime, delta=row.delta)
-        pooled = dict(zip(_GROUPS, tradeoff.pool(samples), strict=True))
+        pooled = dict(zip(GROUPS, tradeoff.pool(samples), strict=True))
         if row.metric == "accuracy_loss":
             unstressed = tradeoff.Tradeoff().samples(data, sweep, regime=regime, delta=0)
             return (tradeoff.pool(unstressed)[0] - pooled["naive"]).mean()
@@ -100,7 +99,7 @@ class _Ours:
         if row.metric == "k90":
             return data.values("k", group=row.group).mean()
         if row.metric == "displacement_reduction":
-            naive, resilient = (data.values("displacement", group=group) for group in _GROUPS)
+            naive, resilient = (data.values("displacement", group=group) for group in GROUPS)
             return 100 * (1 - resilient.mean() / naive.mean()) if naive.mean() else np.nan
         return _table3(
             row, lambda metric, group, delta: data.values(metric, group=group, delta=delta)
@@ -113,9 +112,8 @@ class _Ours:
             if metric == "energy_deviation":
                 return energy.relative_deviation(data, group, delta)
             # The paper's U for this row ranks its Eq. 19, in which a fall is positive.
-            return energy.cost_change(data, metric, group, delta) * (
-                -1 if "mwu" in row.metric else 1
-            )
+            sign = -1 if "mwu" in row.metric else 1
+            return sign * energy.cost_change(data, metric, group, delta)
 
         return _table3(row, values)
 
@@ -139,7 +137,7 @@ def _table3(row: Any, values: Callable[[str, str, float], pd.Series]) -> float:
             "0.25_vs_0.5": ((row.group, 0.25), (row.group, 0.5)),
             "baseline_vs_stress": ((row.group, 0), (row.group, row.delta)),
             "resilient_0.5_vs_naive_0.25": (("naive", 0.25), ("resilient", 0.5)),
-        }.get(row.condition, [(group, row.delta) for group in _GROUPS])
+        }.get(row.condition, [(group, row.delta) for group in GROUPS])
     )
     if what == "change":
         return b.mean() - a.mean()

@@ -20,7 +20,7 @@ from stressrnn.analysis.statistics import (
 from stressrnn.experiments import energy, tradeoff
 from stressrnn.experiments.data import Data
 from stressrnn.experiments.paper.verdicts import Part, positive, verdict, within
-from stressrnn.stress import TARGETED
+from stressrnn.operator_names import TARGETED
 
 MAIN = "w_i_to_e_up"
 GROUPS = ("naive", "resilient")

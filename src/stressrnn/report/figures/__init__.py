@@ -13,13 +13,16 @@ from stressrnn.report.figures import (
     controls,
     courses,
     curves,
-    heat_maps,
+    energy,
+    geometry,
     learning,
+    matrices,
+    mechanisms,
     memory,
-    population,
     response,
     screen,
     style,
+    topology,
     tradeoff,
 )
 from stressrnn.report.record import Record
@@ -30,20 +33,20 @@ _BY_KIND: dict[str, Callable[[Any, Any, Any], style.Drawn]] = {
     "psychometric": curves.psychometric,
     "delay": curves.delay,
     "own": curves.own,
-    "mechanisms": heat_maps.mechanisms,
+    "mechanisms": mechanisms.mechanisms,
     "tradeoff": tradeoff.tradeoff,
-    "geometry": population.geometry,
-    "energy": population.energy,
-    "topology": population.topology,
+    "geometry": geometry.geometry,
+    "energy": energy.energy,
+    "topology": topology.topology,
     "fixed_points": memory.fixed_points,
     "decoding": memory.decoding,
     "screen": screen.screen,
     "training_controls": controls.training_controls,
-    "specificity": heat_maps.specificity,
-    "untrained": heat_maps.mechanisms,
-    "topology_nulls": controls.topology_nulls,
+    "specificity": matrices.specificity,
+    "untrained": mechanisms.mechanisms,
+    "topology_nulls": topology.topology_nulls,
     "sweep": controls.sweep,
-    "combinations": heat_maps.combinations,
+    "combinations": matrices.combinations,
     "recovery": courses.recovery,
     "plasticity": courses.plasticity,
 }
@@ -61,9 +64,7 @@ def draw_all(record: Record) -> dict[str, Picture]:
     """By the experiment's name. One with no results yet has no figure."""
     pictures = {}
     with mpl.rc_context(mpl.rcParamsDefault | style.SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing"
-        )  # names in scripts that the font lacks
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # users' names may be in any script
         if record.curves:
             pictures[health.NAME] = _saved(*learning.learning_curves(record))
         for section in record.sections:

@@ -1,4 +1,4 @@
-"""Control cohorts, null graphs, and the sweep of a setting."""
+"""Control cohorts, and the sweep of a setting."""
 
 from typing import Any
 
@@ -6,7 +6,9 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 
 from stressrnn.experiments.data import Analysis, Data
-from stressrnn.report.figures import population, style
+from stressrnn.experiments.sweep import Sweep
+from stressrnn.experiments.training_controls import TrainingControls
+from stressrnn.report.figures import marks, style
 
 _VERDICTS = {  # colour, mark
     "supported": (style.SKY, "yes"),
@@ -16,36 +18,21 @@ _VERDICTS = {  # colour, mark
 }
 
 
-def training_controls(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
+def training_controls(experiment: TrainingControls, data: Data, _: Analysis) -> style.Drawn:
     figure, [axes] = style.grid(1, 3, (3.8, 3.1))
     entries: dict[str, Any] = {}
     for ax, (said, (metric, labels)) in zip(axes, experiment.outcomes().items(), strict=True):
-        population.by_group(ax, data, metric, **labels)
+        marks.by_group(ax, data, metric, **labels)
         ax.set_title(said.capitalize())
         ax.tick_params("x", labelsize=8)
         ax.set_xticks(range(len(data.groups)), [group.replace(" ", "\n") for group in data.groups])
-        entries |= style.reference_lines(ax, data) if metric == "accuracy" else {}
+        entries |= marks.reference_lines(ax, data) if metric == "accuracy" else {}
     style.letter(axes)
     style.legend(figure, entries)
     return figure, f"Cohorts by what they trained under. {style.DOTS} {style.sizes(data)}"
 
 
-def topology_nulls(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
-    outcomes = experiment.outcomes(data)
-    figure, [axes] = style.grid(1, len(outcomes), (2.8, 2.9))
-    for ax, (said, (metric, density)) in zip(axes, outcomes.items(), strict=True):
-        population.by_group(ax, data, metric, pruned_to=density)
-        ax.set(title=said.capitalize(), ylabel=style.label("reciprocity"))
-    style.zero_line(axes[1])
-    style.letter(axes)
-    return (
-        figure,
-        f"Reciprocity, and what is left of its gap under each null. {style.DOTS} "
-        f"{style.sizes(data)}",
-    )
-
-
-def sweep(experiment: Any, data: Data, found: Analysis) -> style.Drawn:
+def sweep(experiment: Sweep, data: Data, found: Analysis) -> style.Drawn:
     variants = data.levels("variant")
     by_cohort = {v: {g: experiment.quantities(data, v, g) for g in data.groups} for v in variants}
     names = list(by_cohort[variants[0]][data.groups[0]])
@@ -68,7 +55,7 @@ def sweep(experiment: Any, data: Data, found: Analysis) -> style.Drawn:
     top.set(title=f"Verdicts by {style.short(experiment.setting, 50)}", xlabel="Statement")
     for ax, name in zip(axes[1], names, strict=True):
         samples = {v: {group: by_cohort[v][group][name] for group in data.groups} for v in variants}
-        style.dots(ax, samples, style.colours(data.groups))
+        marks.dots(ax, samples, style.colours(data.groups))
         ax.set(
             ylabel=name[0].upper() + name[1:] if "_" not in name else name,
             xlabel=style.short(experiment.setting.split(".")[1]),

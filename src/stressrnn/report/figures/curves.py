@@ -4,12 +4,15 @@ import dataclasses
 from typing import Any
 
 from stressrnn.experiments.data import Analysis, Data
-from stressrnn.report.figures import style
+from stressrnn.experiments.delay import Delay
+from stressrnn.experiments.own import PerNetwork
+from stressrnn.experiments.psychometric import Psychometric
+from stressrnn.report.figures import marks, style
 
 _MOST_METRICS = 12
 
 
-def psychometric(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
+def psychometric(experiment: Psychometric, data: Data, _: Analysis) -> style.Drawn:
     data = dataclasses.replace(data, memoryless=None)  # that level is a mean over all evidence
     figure = _against(experiment, data, "evidence", "Evidence (input units)", ["accuracy"])
     for ax in figure.axes:
@@ -17,7 +20,7 @@ def psychometric(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
     return figure, f"Accuracy against the strength of the evidence. {_legend(data)}"
 
 
-def delay(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
+def delay(experiment: Delay, data: Data, _: Analysis) -> style.Drawn:
     metrics = list(filter(data.has, ("accuracy", "angular_error", "drift")))
     figure = _against(experiment, data, "delay_ms", "Delay (ms)", metrics)
     return figure, f"Performance against the delay. {_legend(data)}"
@@ -27,7 +30,9 @@ def _legend(data: Data) -> str:
     return f"Lines are means, bands are SEMs, and the trained range is shaded. {style.sizes(data)}"
 
 
-def _against(experiment: Any, data: Data, column: str, axis: str, metrics: list[str]) -> Any:
+def _against(
+    experiment: Psychometric | Delay, data: Data, column: str, axis: str, metrics: list[str]
+) -> Any:
     conditions = [condition.labels() for condition in experiment.conditions(experiment.deltas)]
     figure, axes = style.grid(len(metrics), len(conditions), (3.9, 2.9), sharey="row", sharex=True)
     entries, trained = style.group_entries(data.groups), data.levels(column, regime="trained")
@@ -38,11 +43,11 @@ def _against(experiment: Any, data: Data, column: str, axis: str, metrics: list[
             for group, colour in style.colours(data.groups).items():
                 at = {"group": group, **labels}
                 samples = {x: data.values(metric, **at, **{column: x}) for x in data.levels(column)}
-                style.curve(ax, samples, colour)
+                marks.curve(ax, samples, colour)
             if trained:
                 ax.axvspan(min(trained), max(trained), color=style.SHADE, zorder=0)
             if metric == "accuracy":
-                entries |= style.reference_lines(ax, data)
+                entries |= marks.reference_lines(ax, data)
     for ax in axes[-1]:
         ax.set_xlabel(axis)
     style.letter(axes.flat)
@@ -50,26 +55,13 @@ def _against(experiment: Any, data: Data, column: str, axis: str, metrics: list[
     return figure
 
 
-def own(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
+def own(experiment: PerNetwork, data: Data, _: Analysis) -> style.Drawn:
     metrics = data.levels("metric")[:_MOST_METRICS]
     columns = min(len(metrics), 3)
     figure, axes = style.grid(-(-len(metrics) // columns), columns)
     for ax in axes.flat[len(metrics) :]:
         ax.remove()
     for ax, metric in zip(axes.flat, metrics, strict=False):
-        by_magnitude(ax, experiment, data, metric, baseline=True)
+        marks.by_magnitude(ax, experiment, data, metric, experiment.deltas)
     style.legend(figure, style.group_entries(data.groups))
     return figure, f"{style.DOTS} {style.sizes(data)}"
-
-
-def by_magnitude(ax: Any, experiment: Any, data: Data, metric: str, baseline: bool) -> None:
-    """A metric of each network at each of an experiment's magnitudes."""
-    conditions = experiment.conditions(sorted(experiment.deltas))[0 if baseline else 1 :]
-    samples = {
-        "none" if c.stress == "none" else f"{c.delta:g}": {
-            group: data.values(metric, group=group, **c.labels()) for group in data.groups
-        }
-        for c in conditions
-    }
-    style.dots(ax, samples, style.colours(data.groups))
-    ax.set(xlabel=f"Magnitude of {style.short(experiment.stress)}", ylabel=style.label(metric))

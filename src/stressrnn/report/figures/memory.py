@@ -1,44 +1,45 @@
 """Fixed points, and the decoder of the remembered stimulus."""
 
 import itertools
-from typing import Any
 
 import pandas as pd
 
 from stressrnn.experiments.data import Analysis, Data, rows
-from stressrnn.report.figures import curves, style
+from stressrnn.experiments.decoding import Decoding
+from stressrnn.experiments.fixed_points import FixedPoints
+from stressrnn.report.figures import marks, style
 
 
-def fixed_points(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
+def fixed_points(experiment: FixedPoints, data: Data, _: Analysis) -> style.Drawn:
     figure, [axes] = style.grid(1, 2 + len(data.groups), (2.9, 2.9))
     spectra = data.tables.get("spectra", pd.DataFrame({"network": []}))
     conditions = [c.labels() for c in experiment.conditions([max(experiment.deltas)])]
-    marks = [
+    symbols = [
         {"color": style.BLACK, "marker": "o", "mfc": "none"},
         {"color": style.GREEN, "marker": "x"},
     ]
     for ax, group in zip(axes, data.groups, strict=False):
         first = rows(spectra, group=group, network=data.levels("network", group=group)[:1], point=0)
-        for labels, mark in zip(conditions, marks, strict=True):
+        for labels, symbol in zip(conditions, symbols, strict=True):
             if len(values := rows(first, **labels)):
                 ax.plot(
-                    values["real"], values["imaginary"], linestyle="", markeredgewidth=0.7, **mark
+                    values["real"], values["imaginary"], linestyle="", markeredgewidth=0.7, **symbol
                 )
         if not len(first):
-            style.remark(ax, "no point was found")
+            marks.remark(ax, "no point was found")
         ax.axvline(0, color=style.GREY, linewidth=0.8)
         ax.set(title=style.short(group), xlabel="Real part (1/s)", ylabel="Imaginary part (1/s)")
     for ax, metric, label in (
         (axes[-2], "n_fixed", "Fixed points found"),
         (axes[-1], "leading_eigenvalue", "Leading eigenvalue (1/s)"),
     ):
-        curves.by_magnitude(ax, experiment, data, metric, baseline=True)
-        style.zero_line(ax)
+        marks.by_magnitude(ax, experiment, data, metric, experiment.deltas)
+        marks.zero_line(ax)
         ax.set_ylabel(label)
     style.letter(axes)
     entries = {
-        style.condition(**c): mark | {"linestyle": ""}
-        for c, mark in zip(conditions, marks, strict=True)
+        style.condition(**c): symbol | {"linestyle": ""}
+        for c, symbol in zip(conditions, symbols, strict=True)
     }
     style.legend(figure, style.group_entries(data.groups) | entries)
     return figure, (
@@ -48,31 +49,27 @@ def fixed_points(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
     )
 
 
-def decoding(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
+def decoding(experiment: Decoding, data: Data, _: Analysis) -> style.Drawn:
     delays, refitted = sorted(experiment.delays_ms), data.has("accuracy_refit")
     figure, axes = style.grid(1 + refitted, len(delays), (4.4, 2.8), sharey="row")
-    conditions = [c.labels() for c in experiment.conditions(experiment.deltas)]
-    dashed = list(zip(conditions, itertools.cycle(style.DASHES)))
+    dashed = style.dashed(experiment.conditions(experiment.deltas))
     colour, entries = style.colours(data.groups), style.group_entries(data.groups)
-    entries |= {style.condition(**c): {"color": style.BLACK, "linestyle": d} for c, d in dashed}
+    entries |= style.dash_entries(dashed)
     for column, delay in zip(axes.T, delays, strict=True):
         for group, (labels, dashes) in itertools.product(data.groups, dashed):
             table = rows(data.tables["curves"], group=group, delay_ms=delay, **labels)
-            style.curve(
+            marks.curve(
                 column[0], dict(list(table.groupby("time_ms")["r2"])), colour[group], ls=dashes
             )
         column[0].set(title=f"Delay of {delay:g} ms", xlabel="Time in the delay (ms)")
         if refitted:
             samples = {
-                f"{name}, at {labels['delta']:g}" if labels["delta"] else f"{name}, unstressed": {
-                    group: data.values(metric, group=group, delay_ms=delay, **labels)
-                    for group in data.groups
-                }
-                for labels in conditions
+                f"{name}, {_at(labels['delta'])}": data.by_group(metric, delay_ms=delay, **labels)
+                for labels, _ in dashed
                 for name, metric in (("own", "accuracy"), ("refitted", "accuracy_refit"))
             }
-            style.dots(column[1], samples, colour)
-            entries |= style.reference_lines(column[1], data)
+            marks.dots(column[1], samples, colour)
+            entries |= marks.reference_lines(column[1], data)
             column[1].set_xlabel("Decision threshold")
     for ax, label in zip(
         axes[:, 0], ("Decoded variance (R2)", style.label("accuracy")), strict=False
@@ -85,3 +82,7 @@ def decoding(experiment: Any, data: Data, _: Analysis) -> style.Drawn:
         "Cross-validated decoding of the remembered stimulus, as means with SEMs."
         f"{below * refitted} {style.sizes(data)}"
     )
+
+
+def _at(delta: float) -> str:
+    return f"at {delta:g}" if delta else "unstressed"

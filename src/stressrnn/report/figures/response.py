@@ -11,7 +11,7 @@ from matplotlib.patches import Circle, FancyArrowPatch
 from stressrnn.experiments import prose
 from stressrnn.experiments.data import Analysis, Data
 from stressrnn.experiments.stress_response import SIGNALS, StressResponse
-from stressrnn.report.figures import curves, style
+from stressrnn.report.figures import marks, style
 from stressrnn.stress import Stress
 
 _E, _I = (0.0, 0.0), (2.0, 0.0)
@@ -44,12 +44,12 @@ def stress_response(experiment: StressResponse, data: Data, _: Analysis) -> styl
         lettered.append(axes[0])
 
     accuracy, changes = rows[-1].subgridspec(1, 2, width_ratios=[1, 1.7]).subplots()
-    curves.by_magnitude(accuracy, experiment, data, "accuracy", baseline=True)
-    references = style.reference_lines(accuracy, data)
+    marks.by_magnitude(accuracy, experiment, data, "accuracy", experiment.deltas)
+    references = marks.reference_lines(accuracy, data)
     labels = condition.labels()
     samples = {m: {g: data.change(m, group=g, **labels) for g in data.groups} for m in SIGNALS}
-    style.dots(changes, samples, style.colours(data.groups))
-    style.zero_line(changes)
+    marks.dots(changes, samples, style.colours(data.groups))
+    marks.zero_line(changes)
     accuracy.set_title("All networks")
     changes.set(
         title=f"All networks, {style.condition(**labels)}", ylabel="Change from baseline (%)"

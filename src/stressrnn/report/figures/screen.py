@@ -1,18 +1,20 @@
 """A screen: where each candidate fits, what it predicts, and what to measure next."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 
 from stressrnn.experiments.data import Analysis, Data, rows
-from stressrnn.report.figures import heat_maps, style
+from stressrnn.experiments.screen import Screen
+from stressrnn.report.figures import marks, style
 
 _MOST_CANDIDATES = 24
+_SHARES = ScalarMappable(Normalize(0, 130), "Blues")
 
 
-def screen(experiment: Any, data: Data, found: Analysis) -> style.Drawn:
+def screen(experiment: Screen, data: Data, found: Analysis) -> style.Drawn:
     groups, signatures = data.levels("group"), list(experiment.signatures)
     height = 1.3 + 0.22 * min(len(experiment.tried), _MOST_CANDIDATES)
     ratios = [1.3, 0.25 * len(signatures), 1]
@@ -24,7 +26,9 @@ def screen(experiment: Any, data: Data, found: Analysis) -> style.Drawn:
         _magnitudes(fits, table, rows(found.tables["curves"], group=group))
         fits.set_title(f"{style.short(group)}: magnitudes that fit")
         shown = table.reindex(columns=[f"share_{metric}" for metric in signatures])
-        heat_maps.shares(shares, 100 * shown.set_axis(signatures, axis=1))
+        percent = 100 * shown.set_axis(signatures, axis=1)
+        marks.numbers(shares, percent, _SHARES, "{:.0f}", lambda value: value > 75)
+        shares.tick_params("x", labelrotation=45)
         shares.set(title="Networks showing it (%)", yticks=[])
         _next(ahead, rows(found.tables["next"], group=group, rank=1), list(table["candidate"]))
         for ax in (fits, shares, ahead):

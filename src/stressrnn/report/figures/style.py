@@ -2,33 +2,30 @@
 
 import itertools
 import string
-import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from stressrnn.experiments.data import Data, describe
+from stressrnn.experiments.data import Data
+from stressrnn.experiments.design import NONE, Condition
 
 Drawn = tuple[Figure, str]
 """A figure and its caption."""
 
-BLUE, ORANGE, GREEN, PINK, SKY, RED = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#CC79A7",
-    "#56B4E9",
-    "#D55E00",
-)
+BLUE, ORANGE, GREEN = "#0072B2", "#E69F00", "#009E73"
+PINK, SKY, RED = "#CC79A7", "#56B4E9", "#D55E00"
 GREY, BLACK, SHADE = "#8a8f96", "#222222", "#eef2f6"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, BLACK)
-DASHES = ("-", "--", ":", "-.")
+DIVERGING = LinearSegmentedColormap.from_list("change", [BLUE, "white", RED]).with_extremes(
+    bad="#dddddd"
+)
+_DASHES = ("-", "--", ":", "-.")
 DOTS = "Each dot is a network, and black marks are means with SEMs."
 
 SETTINGS: Any = {
@@ -67,13 +64,12 @@ def label(metric: str) -> str:
 
 
 def short(name: object, width: int = 28) -> str:
-    return (
-        name if len(name := str(name)) <= width else f"{name[: width - 1]}\N{HORIZONTAL ELLIPSIS}"
-    )
+    text = str(name)
+    return text if len(text) <= width else f"{text[: width - 1]}\N{HORIZONTAL ELLIPSIS}"
 
 
 def condition(stress: str, delta: float) -> str:
-    return "Unstressed" if stress == "none" else f"{short(stress)} at {delta:g}"
+    return "Unstressed" if stress == NONE else f"{short(stress)} at {delta:g}"
 
 
 def colours(groups: Iterable[str]) -> dict[str, str]:
@@ -108,74 +104,20 @@ def group_entries(groups: Iterable[str]) -> dict[str, dict[str, Any]]:
     return {group: {"color": colour} for group, colour in colours(groups).items()}
 
 
+def dashed(conditions: Iterable[Condition]) -> list[tuple[dict[str, Any], str]]:
+    """Each condition's labels, with the dashes of its lines."""
+    return list(zip((c.labels() for c in conditions), itertools.cycle(_DASHES)))
+
+
+def dash_entries(
+    lines: list[tuple[dict[str, Any], str]], colour: str = BLACK
+) -> dict[str, dict[str, Any]]:
+    return {condition(**labels): {"color": colour, "linestyle": dashes} for labels, dashes in lines}
+
+
 def finite(values: Any) -> np.ndarray:
     array = np.asarray(values, float)
     return np.where(np.isfinite(array) & (np.abs(array) < 1e30), array, np.nan)
-
-
-def band(ax: Axes, x: Sequence[float], mean: Any, sem: Any, colour: str, **line: Any) -> None:
-    mean, sem = finite(mean), finite(sem)
-    ax.fill_between(x, mean - sem, mean + sem, color=colour, alpha=0.2, linewidth=0)
-    ax.plot(x, mean, color=colour, marker="o", **line)
-
-
-def curve(ax: Axes, samples: Mapping[float, pd.Series], colour: str, **line: Any) -> None:
-    """The mean and SEM over networks at each x."""
-    x = sorted(samples)
-    found = [describe(samples[at]) for at in x]
-    band(ax, x, [each["mean"] for each in found], [each["sem"] for each in found], colour, **line)
-
-
-def dots(
-    ax: Axes, samples: Mapping[str, Mapping[str, pd.Series]], colour: Mapping[str, str]
-) -> None:
-    """Each network as a dot, with the mean and SEM in black: `samples[category][group]`."""
-    rng, hidden = np.random.default_rng(0), 0
-    for position, by_group in enumerate(samples.values()):
-        width = 0.8 / max(len(by_group), 1)
-        for k, (group, values) in enumerate(by_group.items()):
-            x, y = position + (k + 0.5) * width - 0.4, finite(values)
-            hidden += int(np.isnan(y).sum())
-            jitter = rng.uniform(-0.3, 0.3, len(y)) * width
-            ax.plot(
-                x + jitter,
-                y,
-                "o",
-                color=colour[group],
-                alpha=0.65,
-                mew=0,
-                ms=4,
-                rasterized=len(y) > 500,
-            )
-            found = describe(values)
-            ax.errorbar(
-                x, finite(found["mean"]), finite(found["sem"]), fmt="_", color=BLACK, ms=9, lw=1.1
-            )
-    names = [textwrap.fill(short(name, 40), 14) for name in samples]
-    ax.set_xticks(range(len(samples)), names)
-    ax.set_xlim(-0.6, len(samples) - 0.4)
-    if hidden:
-        remark(ax, f"{hidden} undefined or infinite, not drawn")
-
-
-def remark(ax: Axes, text: str) -> None:
-    ax.annotate(
-        text, (0.5, 0.99), xycoords="axes fraction", ha="center", va="top", size=7.5, color=RED
-    )
-
-
-def reference_lines(ax: Axes, data: Data) -> dict[str, dict[str, Any]]:
-    """Draw chance, and the accuracy that needs no memory. Returns their legend entries."""
-    entries: dict[str, dict[str, Any]] = {}
-    for name, level, dashes in (("chance", data.chance, ":"), ("no memory", data.memoryless, "-.")):
-        if level is not None:
-            entries[name] = {"color": GREY, "linestyle": dashes, "linewidth": 1}
-            ax.axhline(level, zorder=1, **entries[name])
-    return entries
-
-
-def zero_line(ax: Axes) -> None:
-    ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
 
 
 def log_axis(ax: Axes, which: str) -> None:

@@ -1,0 +1,54 @@
+"""Which measurement would best separate the candidates that tie in a screen."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from stressrnn.analysis import misfit as model
+from stressrnn.analysis.response_curves import Candidate
+
+NEXT_ERROR = 0.05  # relative error assumed of a measurement yet to be made
+
+_NEXT = "accuracy|mse|confidence|angular_error|ei_ratio|energy|r_.*|h_.*"
+
+
+def what_next(tied: list[tuple[Candidate, np.ndarray]], measured: list[str]) -> pd.DataFrame:
+    """Predictions span all of a candidate's consistent magnitudes, and all of its networks."""
+    options = []
+    metrics = pd.Series(list(tied[0][0].z) if tied[1:] else [], dtype=str)
+    for metric in metrics[metrics.str.fullmatch(_NEXT)]:
+        for condition, scale in (("the same stress", 1.0), ("half the stress", 0.5)):
+            if scale == 1 and metric in measured:
+                continue
+            samples = [
+                c.z[metric][np.searchsorted(c.deltas, scale * _evenly(c.deltas, fits) - 1e-12)]
+                for c, fits in tied
+            ]
+            mean = np.array([sample.mean() for sample in samples])
+            sd = np.sqrt([sample.var(ddof=1) + NEXT_ERROR**2 for sample in samples])
+            if np.isnan(mean).any():
+                continue
+            gaps = [
+                abs(mean[a] - mean[b]) / (sd[a] + sd[b])
+                for a, b in itertools.combinations(range(len(tied)), 2)
+            ]
+            predicted = {"percent": mean, "low": mean - 1.96 * sd, "high": mean + 1.96 * sd}
+            described = {
+                "metric": metric,
+                "condition": condition,
+                "separation": stats.norm.cdf(gaps).mean(),
+            }
+            described["candidate"] = [candidate.name for candidate, _ in tied]
+            percents = {k: np.maximum(model.to_percent(v), -100) for k, v in predicted.items()}
+            options.append(pd.DataFrame(described | percents))
+    options.sort(key=lambda option: -option["separation"].iloc[0])
+    ranked = [option.assign(rank=rank) for rank, option in enumerate(options, 1)]
+    return pd.concat(ranked, ignore_index=True) if ranked else pd.DataFrame()
+
+
+def _evenly(deltas: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """32 of the chosen magnitudes, spread evenly in magnitude although the grid is not."""
+    covered = np.cumsum((np.gradient(deltas) if deltas[1:].size else np.ones(1)) * chosen)
+    return deltas[np.searchsorted(covered, covered[-1] * (np.arange(32) + 0.5) / 32)]

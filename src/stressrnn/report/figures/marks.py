@@ -1,0 +1,141 @@
+"""What figures draw with: dots, curves, reference lines and cells of numbers."""
+
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+
+from stressrnn.experiments.data import Data, describe
+from stressrnn.experiments.design import NONE
+from stressrnn.experiments.experiment import OneOperator
+from stressrnn.report.figures import style
+
+
+def band(ax: Axes, x: Sequence[float], mean: Any, sem: Any, colour: str, **line: Any) -> None:
+    mean, sem = style.finite(mean), style.finite(sem)
+    ax.fill_between(x, mean - sem, mean + sem, color=colour, alpha=0.2, linewidth=0)
+    ax.plot(x, mean, color=colour, marker="o", **line)
+
+
+def curve(ax: Axes, samples: Mapping[float, pd.Series], colour: str, **line: Any) -> None:
+    """The mean and SEM over networks at each x."""
+    x = sorted(samples)
+    found = [describe(samples[at]) for at in x]
+    band(ax, x, [each["mean"] for each in found], [each["sem"] for each in found], colour, **line)
+
+
+def dots(
+    ax: Axes, samples: Mapping[str, Mapping[str, pd.Series]], colour: Mapping[str, str]
+) -> None:
+    """Each network as a dot, with the mean and SEM in black: `samples[category][group]`."""
+    rng, hidden = np.random.default_rng(0), 0
+    for position, by_group in enumerate(samples.values()):
+        width = 0.8 / max(len(by_group), 1)
+        for k, (group, values) in enumerate(by_group.items()):
+            x, y = position + (k + 0.5) * width - 0.4, style.finite(values)
+            hidden += int(np.isnan(y).sum())
+            jitter = rng.uniform(-0.3, 0.3, len(y)) * width
+            ax.plot(
+                x + jitter,
+                y,
+                "o",
+                color=colour[group],
+                alpha=0.65,
+                mew=0,
+                ms=4,
+                rasterized=len(y) > 500,
+            )
+            found = describe(values)
+            ax.errorbar(
+                x,
+                style.finite(found["mean"]),
+                style.finite(found["sem"]),
+                fmt="_",
+                color=style.BLACK,
+                ms=9,
+                lw=1.1,
+            )
+    names = [textwrap.fill(style.short(name, 40), 14) for name in samples]
+    ax.set_xticks(range(len(samples)), names)
+    ax.set_xlim(-0.6, len(samples) - 0.4)
+    if hidden:
+        remark(ax, f"{hidden} undefined or infinite, not drawn")
+
+
+def remark(ax: Axes, text: str) -> None:
+    ax.annotate(
+        text,
+        (0.5, 0.99),
+        xycoords="axes fraction",
+        ha="center",
+        va="top",
+        size=7.5,
+        color=style.RED,
+    )
+
+
+def reference_lines(ax: Axes, data: Data) -> dict[str, dict[str, Any]]:
+    """Draw chance, and the accuracy that needs no memory. Returns their legend entries."""
+    entries: dict[str, dict[str, Any]] = {}
+    for name, level, dashes in (("chance", data.chance, ":"), ("no memory", data.memoryless, "-.")):
+        if level is not None:
+            entries[name] = {"color": style.GREY, "linestyle": dashes, "linewidth": 1}
+            ax.axhline(level, zorder=1, **entries[name])
+    return entries
+
+
+def zero_line(ax: Axes) -> None:
+    ax.axhline(0, color=style.GREY, linewidth=0.8, zorder=1)
+
+
+def by_group(ax: Axes, data: Data, metric: str, **labels: Any) -> None:
+    samples = {group: {group: values} for group, values in data.by_group(metric, **labels).items()}
+    dots(ax, samples, style.colours(data.groups))
+    ax.set_ylabel(style.label(metric))
+
+
+def by_magnitude(
+    ax: Axes,
+    experiment: OneOperator,
+    data: Data,
+    metric: str,
+    deltas: Iterable[float],
+    baseline: bool = True,
+) -> None:
+    """A metric of each network at each magnitude."""
+    samples = {
+        NONE if c.stress == NONE else f"{c.delta:g}": data.by_group(metric, **c.labels())
+        for c in experiment.conditions(sorted(deltas))[0 if baseline else 1 :]
+    }
+    dots(ax, samples, style.colours(data.groups))
+    ax.set(xlabel=f"Magnitude of {style.short(experiment.stress)}", ylabel=style.label(metric))
+
+
+def numbers(
+    ax: Axes,
+    table: pd.DataFrame,
+    scale: ScalarMappable,
+    text: str,
+    dark: Callable[[float], bool],
+    bold: np.ndarray | bool = False,
+) -> None:
+    """A heat map with each value in its cell: in white where `dark` says that the cell is."""
+    values = style.finite(table)
+    ax.imshow(values, aspect="auto").set(cmap=scale.cmap, norm=scale.norm)
+    strong = np.broadcast_to(bold, values.shape).tolist()
+    for (y, x), value in np.ndenumerate(values):
+        if not np.isnan(value):
+            shown = text.format(value) if abs(value) < 1000 else f"{value:+.0e}"
+            in_cell(ax, x, y, shown, 8, dark(value), strong[y][x])
+    ax.set_xticks(range(table.shape[1]), list(map(style.short, table.columns)))
+    ax.set_yticks(range(len(table)), list(map(style.short, table.index)))
+    ax.spines[:].set_visible(False)
+
+
+def in_cell(ax: Axes, x: float, y: float, text: str, size: float, dark: bool, bold: bool) -> None:
+    ink: Any = {"color": "white" if dark else "black", "weight": "bold" if bold else "normal"}
+    ax.text(x, y, text, ha="center", va="center", size=size, in_layout=False, **ink)
