@@ -8,6 +8,7 @@ import runpy
 import shlex
 import subprocess
 import sys
+from code import InteractiveConsole
 from pathlib import Path
 
 import pytest
@@ -37,17 +38,27 @@ LAYERS = [
 ]
 
 
+class Console(InteractiveConsole):
+    """Python's own prompt, which needs a blank line after a loop and none inside a function."""
+
+    def showtraceback(self, *_, **__):
+        raise
+
+    showsyntaxerror = showtraceback
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs(page, tmp_path, monkeypatch):
-    """Blocks with a title are files to save. `console` blocks are not run."""
+    """Python is pasted at the prompt. Blocks with a title are files. `console` ones are not run."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(os.environ, "MPLBACKEND", "agg")
-    names = {}
+    console = Console()
     for language, title, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if title:
             Path(title).write_text(code, encoding="utf-8")
         elif language == "python":
-            exec(code, names)
+            for line in (*code.splitlines(), ""):
+                console.push(line)
         elif language == "sh":
             printed = cli(*shlex.split(code)[1:])
             assert "Report: " in printed or "Estimated time" in printed

@@ -48,11 +48,13 @@ def _headlines(run: record.Record, gathered: dict[str, pd.DataFrame]) -> list[st
             | {metric: rows.loc[rows["metric"] == metric, "value"].mean() for metric in shown}
             for (group, stress, delta), rows in by
         )
+        title = f"Means over networks, in {responses[0].name}:"
     else:
+        title = "Unstressed, after training:"
         table = health.cohorts(run)[["Cohort", "Measured", "Mean accuracy"]].rename(
             columns=str.lower
         )
-    lines = [table.head(_HEADLINE_ROWS).map(page.cell).to_string(index=False), ""]
+    lines = [title, table.head(_HEADLINE_ROWS).map(page.cell).to_string(index=False), ""]
     lines += [
         f"{s.analysis.findings[0]}\n"
         for s in run.sections
