@@ -119,6 +119,17 @@ def test_memory_does_not_follow_the_trials_and_means_stay_exact():
     assert peak < 3e6  # one float32 for each run would be 1.2e6 for every measure
 
 
+def test_rho_stays_a_share_when_stress_tames_a_runaway_network(task, small):
+    runaway = small.replace(w_rec=small.w_rec * np.where(small.sign > 0, 2.5, 0))
+    taming, trials = sr.stress.named("w_down", 0.98), task.sample(20)
+    found = analysis.geometry(runaway, task, [taming], n_trials=20)
+    assert np.abs(found.subspace.mean).max() > 1e17
+    rates = sr.simulate(runaway, trials, stress=taming).rates[trials.valid].astype(float)
+    axes, covariance = found.subspace.components[: found.subspace.k], np.cov(rates.T)
+    share = np.trace(axes @ covariance @ axes.T) / np.trace(covariance)
+    assert found.stressed[0]["rho"] == pytest.approx(share, rel=1e-9)
+
+
 def test_geometry_matches_scikit_learn(naive):
     task = sr.tasks.DelayedComparison(delay_ms=(400, 1400))
     stress, trials = sr.stress.named("w_i_to_e_up", 0.25), task.sample(60, seed=2)

@@ -143,14 +143,16 @@ def _subspace(moments: Moments, variance: float) -> Subspace:
 
 def _compare(space: Subspace, chunks: Iterator[list[Samples]], n: int) -> list[pd.Series]:
     distance = np.zeros(n)
+    origins: dict[int, np.ndarray] = {}
     inside, overall = ([Moments(full=False) for _ in range(n)] for _ in range(2))
     with np.errstate(all="ignore"):
         for baseline, *stressed in chunks if n else ():
             reference = space.project(baseline)
             for k, rates in enumerate(stressed):
-                projected = space.project(rates)
-                distance[k] += np.linalg.norm(projected - reference, axis=1).sum()
-                inside[k].add(projected)
+                distance[k] += np.linalg.norm(space.project(rates) - reference, axis=1).sum()
+                # Measured from a runaway baseline's mean, this variance would be lost to rounding.
+                origin = origins.setdefault(k, rates[0].astype(float))
+                inside[k].add((rates - origin) @ space.components[: space.k].T)
                 overall[k].add(rates)
     results = []
     for k in range(n):
