@@ -61,16 +61,23 @@ def test_a_planted_mechanism_is_found_between_grid_points(responses):
 
 def test_twins_tie_and_what_separates_them_is_proposed(responses):
     found = analysis.screen(responses, measured("twin_a", 0.4, ["r_e", "r_i"]))
-    assert set(found.consistent) == {"twin_a", "twin_b"} and found.table["rank"].tolist() == [
-        1,
-        1,
-        3,
-        4,
-    ]
+    assert set(found.consistent) == {"twin_a", "twin_b"}
+    assert found.table["rank"].tolist() == [1, 1, 3, 4]
     proposed = found.next_measurements.query("rank == 1").set_index("candidate")
     assert set(proposed["metric"]) == {"h_e_to_e"}
     assert proposed.at["twin_a", "high"] < 0 < proposed.at["twin_b", "percent"]
     assert "They tie" in str(found)
+
+
+def test_nothing_is_predicted_below_the_magnitudes_simulated(responses):
+    signatures = measured("twin_a", 0.6, ["r_e", "r_i"])
+    whole = analysis.screen(responses, signatures).next_measurements
+    half = whole.query("condition == 'half the stress' and metric == 'r_e'")
+    true = 100 * np.expm1(-2 * 0.3)
+    assert ((half["low"] < true) & (true < half["high"])).tolist() == [True, True]
+    coarse = responses.query("stress == 'none' or delta >= 0.5")
+    found = analysis.screen(coarse, signatures).next_measurements
+    assert set(found["condition"]) == {"the same stress"}
 
 
 def test_the_true_mechanism_is_kept_about_as_often_as_promised():

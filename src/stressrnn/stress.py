@@ -34,7 +34,6 @@ __all__ = [
 
 DISPERSION = 0.2
 
-
 Amount = float | Sequence[float]
 Dispersion = Annotated[float, Field(ge=0, le=limits.DISPERSION)]
 

@@ -20,12 +20,11 @@ def what_next(tied: list[tuple[Candidate, np.ndarray]], measured: list[str]) -> 
     metrics = pd.Series(list(tied[0][0].z) if tied[1:] else [], dtype=str)
     for metric in metrics[metrics.str.fullmatch(_NEXT)]:
         for condition, scale in (("the same stress", 1.0), ("half the stress", 0.5)):
-            if scale == 1 and metric in measured:
+            wanted = [(c, scale * _evenly(c.deltas, fits)) for c, fits in tied]
+            off_the_grid = any(at.min() < c.deltas[0] for c, at in wanted)
+            if off_the_grid or (scale == 1 and metric in measured):
                 continue
-            samples = [
-                c.z[metric][np.searchsorted(c.deltas, scale * _evenly(c.deltas, fits) - 1e-12)]
-                for c, fits in tied
-            ]
+            samples = [c.z[metric][np.searchsorted(c.deltas, at - 1e-12)] for c, at in wanted]
             mean = np.array([sample.mean() for sample in samples])
             sd = np.sqrt([sample.var(ddof=1) + NEXT_ERROR**2 for sample in samples])
             if np.isnan(mean).any():

@@ -20,8 +20,6 @@ from stressrnn.settings import Many, Positive
 from stressrnn.stress import Stress
 
 METRICS = ("accuracy", "r_e", "ei_ratio")
-
-
 HEADLINES = (("accuracy", "sum"), ("r_e", "product"))
 """The measures that findings and figures show, each with its null."""
 

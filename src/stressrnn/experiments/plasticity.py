@@ -17,8 +17,6 @@ from stressrnn.experiments.measurement import Measurement, Request, Result, Subj
 from stressrnn.tasks.task import Task
 
 FOLLOWED = ("w_i_to_e", "ei_ratio", "r_e", "h_e_to_e", "mse", "accuracy")
-
-
 _KEPT = "|".join((*FOLLOWED, "h_i_to_e", "slow_variable", "diverged_trials"))
 
 

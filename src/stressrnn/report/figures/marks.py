@@ -14,6 +14,8 @@ from stressrnn.experiments.design import NONE
 from stressrnn.experiments.experiment import OneOperator
 from stressrnn.report.figures import style
 
+_DOT: dict[str, Any] = {"alpha": 0.65, "mew": 0, "ms": 4}
+
 
 def band(ax: Axes, x: Sequence[float], mean: Any, sem: Any, colour: str, **line: Any) -> None:
     mean, sem = style.finite(mean), style.finite(sem)
@@ -39,26 +41,10 @@ def dots(
             x, y = position + (k + 0.5) * width - 0.4, style.finite(values)
             hidden += int(np.isnan(y).sum())
             jitter = rng.uniform(-0.3, 0.3, len(y)) * width
-            ax.plot(
-                x + jitter,
-                y,
-                "o",
-                color=colour[group],
-                alpha=0.65,
-                mew=0,
-                ms=4,
-                rasterized=len(y) > 500,
-            )
+            ax.plot(x + jitter, y, "o", color=colour[group], rasterized=len(y) > 500, **_DOT)
             found = describe(values)
-            ax.errorbar(
-                x,
-                style.finite(found["mean"]),
-                style.finite(found["sem"]),
-                fmt="_",
-                color=style.BLACK,
-                ms=9,
-                lw=1.1,
-            )
+            mean, sem = style.finite(found["mean"]), style.finite(found["sem"])
+            ax.errorbar(x, mean, sem, fmt="_", color=style.BLACK, ms=9, lw=1.1)
     names = [textwrap.fill(style.short(name, 40), 14) for name in samples]
     ax.set_xticks(range(len(samples)), names)
     ax.set_xlim(-0.6, len(samples) - 0.4)

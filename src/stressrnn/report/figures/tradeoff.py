@@ -9,8 +9,6 @@ from stressrnn.experiments.tradeoff import SWEEPS, Tradeoff
 from stressrnn.report.figures import marks, style
 
 _AXES = {"train_delta": "Training magnitude", "n_units": "Size (units)"}
-
-
 _LINES = {"naive": style.BLUE, "resilient": style.ORANGE, "gap": style.BLACK}
 
 
