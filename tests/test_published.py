@@ -26,7 +26,7 @@ def test_it_has_every_network_of_its_study_file(metrics):
     assert set(metrics["network"]) == planned
     sizes = metrics.groupby(["n_units", "trained_under", "train_delta"])["network"].nunique()
     assert (sizes.pop((200, "none", 0)), sizes.pop((200, "w_i_to_e_up", 0.5))) == (50, 50)
-    assert sizes.tolist() == [12] * 20
+    assert sizes.tolist() == [20] * 20
     assert sum(path.stat().st_size for path in FOLDER.rglob("*")) < 15e6
 
 
