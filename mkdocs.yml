@@ -1,6 +1,7 @@
 site_name: stressrnn
 theme: readthedocs
 use_directory_urls: false
+extra_css: [tables.css]
 nav:
   - Home: index.md
   - Use:
