@@ -100,8 +100,19 @@ def test_a_seed_repeats_its_trials_and_training_has_others(kind, dt_ms):
     )
 
 
+def test_the_comparison_task_alone_scales_its_input_noise():
+    scales = {kind: make(kind).input_noise_scale for kind in OURS}
+    assert scales.pop("delayed_comparison") == pytest.approx((2 / (20 / 100)) ** 0.5, abs=1e-3)
+    assert set(scales.values()) == {1}
+    loud, quiet = (
+        sr.tasks.DelayedComparison(**scale).sample(50).inputs[:, :20, 0] - 1.2
+        for scale in ({}, {"input_noise_scale": 1})
+    )
+    np.testing.assert_allclose(loud, 3.162 * quiet, atol=1e-6)
+
+
 def test_the_papers_trial(task):
-    trials = task.sample(6000)
+    trials = task.replace(input_noise_scale=1).sample(6000)
     lengths = {name: set(when.sum(axis=1)) for name, when in trials.epochs.items()}
     assert trials.inputs.shape == (6000, 100, 3) and trials.valid.all()
     assert (lengths["fixation"], lengths["s1"], lengths["s2"]) == ({20}, {12}, {12})

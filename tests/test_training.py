@@ -56,8 +56,8 @@ def test_pauses_change_no_weight(task, small):
 
 
 def test_the_rate_falls_over_the_last_tenth():
-    rates = learning_rates(Recipe(), np.array([0, 10_800, 11_400, 11_999]))
-    np.testing.assert_allclose(rates, [1e-3, 1e-3, 5e-4, 1e-3 / 1200], rtol=1e-6)
+    rates = learning_rates(Recipe(), np.array([0, 7200, 7600, 7999]))
+    np.testing.assert_allclose(rates, [1e-3, 1e-3, 5e-4, 1e-3 / 800], rtol=1e-6)
 
 
 def test_both_engines_train_alike(task, small):
@@ -133,7 +133,7 @@ def test_the_examples_do_the_task_and_differ_under_stress(task):
         ]
         for name in sr.examples.NAMES
     }
-    assert min(unstressed for unstressed, _ in accuracy.values()) > 0.94
+    assert min(unstressed for unstressed, _ in accuracy.values()) > 0.9
     assert accuracy["naive"][1] < accuracy["resilient"][1]
 
 

@@ -6,7 +6,16 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from stressrnn import limits
 from stressrnn.errors import InputError, place
-from stressrnn.settings import Fraction, NonNegative, Positive, Settings, as_list, keyed, one_of
+from stressrnn.settings import (
+    FirstDefault,
+    Fraction,
+    NonNegative,
+    Positive,
+    Settings,
+    as_list,
+    keyed,
+    one_of,
+)
 from stressrnn.tasks.task import Task
 
 
@@ -20,9 +29,9 @@ class Stage(Settings):
 class Recipe(Settings):
     """What `train` and a study's `[training]` table can set."""
 
-    steps: int = Field(12_000, ge=0, le=limits.TRAINING_STEPS)
+    steps: Annotated[int, FirstDefault(12_000)] = Field(8_000, ge=0, le=limits.TRAINING_STEPS)
     """Updates by Adam, those of the curriculum included."""
-    batch_size: int = Field(16, ge=1, le=limits.BATCH_SIZE)
+    batch_size: Annotated[int, FirstDefault(16)] = Field(32, ge=1, le=limits.BATCH_SIZE)
     """Trials per update."""
     learning_rate: Positive = 1e-3
     """Adam's rate."""

@@ -1,5 +1,6 @@
 """The base of every table of settings, whether it comes from Python or from a study file."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self, TypeVar
 
@@ -15,6 +16,13 @@ from pydantic import (
 )
 
 from stressrnn.errors import InputError, choose
+
+
+@dataclasses.dataclass(frozen=True)
+class FirstDefault:
+    """Marks a setting whose default has changed, with the default that it first had."""
+
+    value: Any
 
 
 class Settings(BaseModel):
@@ -54,11 +62,23 @@ class Settings(BaseModel):
         return type(self)(**{key: getattr(self, key) for key in fields} | keyed(changes, fields))
 
     def changed(self) -> dict[str, Any]:
-        """The settings that differ from their defaults, as JSON values.
-
-        Stored work is identified by these, so a setting added later leaves old work valid.
-        """
+        """The settings that differ from their defaults, as JSON values."""
         return self.model_dump(mode="json", exclude_defaults=True)
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that differ from their first defaults. Stored work is named by these.
+
+        So a new setting leaves old work valid, and a new default never gives an old name a new
+        meaning.
+        """
+        settings = self.changed()
+        for key, field in type(self).model_fields.items():
+            for mark in field.metadata:
+                if isinstance(mark, FirstDefault):
+                    settings[key] = getattr(self, key)
+                    if settings[key] == mark.value:
+                        del settings[key]
+        return settings
 
 
 def keyed(values: Mapping[Any, Any], valid: Iterable[str]) -> dict[str, Any]:

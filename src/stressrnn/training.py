@@ -187,11 +187,11 @@ class _Trainer:
             record[step] = _accuracy(self.task, trials, np.concatenate(outputs))
 
     def results(self, stress: Stress | None) -> list[Trained]:
-        results = []
+        results, task = [], self.task
         skipped = np.asarray(self.state.skipped).tolist()
         for k, network in enumerate(self._networks()):
             record = {
-                "task": {"kind": type(self.task).__name__, **self.task.changed()},
+                "task": {"kind": type(task).__name__, **task.identity(), **task.changed()},
                 "recipe": self.recipe.model_dump(mode="json"),
                 "stress": stress.describe() if stress else None,
                 "own_loss": self.rule.loss is not None,

@@ -1,6 +1,7 @@
 """What experiments ask for: cohorts of networks, and conditions to put them under."""
 
 import dataclasses
+import json
 import re
 from collections.abc import Mapping
 from functools import cached_property
@@ -25,6 +26,9 @@ OperatorOrNone = Annotated[
     str, AfterValidator(lambda name: NONE if name.lower() == NONE else spelling(name))
 ]
 BUILT_IN_GROUPS = ("naive", "resilient", "untrained")
+_NO_TRAINING = Recipe(steps=0, batch_size=16)  # the batch is never drawn, but is part of the name
+_NOT_IN_THE_PAPER = {"steps", "batch_size", "learning_rate", "decay_fraction", "clip_norm", "dale"}
+_READINGS_OF_THE_PAPERS_TASK = (TaskSpec(), TaskSpec().updated({"input_noise_scale": 1}))
 
 
 class Condition(Settings):
@@ -125,8 +129,9 @@ class Cohort:
 
     @cached_property
     def _made_by(self) -> tuple[object, ...]:
-        settings = (x.changed() for x in (self.circuit, self.recipe, self.trained_under))
-        return self.seed, self.task.kind, self.task.changed, *settings
+        task = json.dumps(self.task.build().identity(), sort_keys=True)
+        settings = (x.identity() for x in (self.circuit, self.recipe, self.trained_under))
+        return self.seed, self.task.kind, task, *settings
 
 
 class Overrides(Settings):
@@ -197,11 +202,13 @@ class Setup:
             if name in self.declared:
                 found[name] = self.declared[name].cohort(self)
             elif name == "untrained":
-                found[name] = dataclasses.replace(self.cohort(), recipe=Recipe(steps=0))
+                found[name] = dataclasses.replace(self.cohort(), recipe=_NO_TRAINING)
             else:
                 found[name] = self.cohort(inoculation if name == "resilient" else BASELINE)
         return found
 
     @property
     def is_the_papers(self) -> bool:
-        return self.task == TaskSpec() and not (self.circuit.changed() or self.recipe.changed())
+        """Whether it has every value that the paper states."""
+        changed = {*self.circuit.changed(), *self.recipe.changed()} - _NOT_IN_THE_PAPER
+        return self.task in _READINGS_OF_THE_PAPERS_TASK and not changed

@@ -89,13 +89,13 @@ class Plan:
             self.sources.add(entry.source)
         else:
             requests = self._add(entry.name, experiment.requests(setup))
-        task = setup.task.build()
+        task, differs = setup.task.build(), _differences(setup, self.study.setup)
         return {
             "name": entry.name,
             "kind": PerNetwork.kind if entry.source else entry.kind,
             "settings": settings,
-            "differs": _differences(setup, self.study.setup),
-            "has_the_papers_setup": setup.is_the_papers,
+            "differs": differs,
+            "has_the_papers_setup": setup.is_the_papers and not differs,
             "chance": task.chance,
             "memoryless": task.memoryless_accuracy,
             "n_units": setup.circuit.n_units,

@@ -54,7 +54,7 @@ class TaskSpec:
 
     def identity(self) -> dict[str, Any]:
         code = {"code": self.source.digest} if self.source else {}
-        return {"kind": self.kind, "settings": json.loads(self.changed), **code}
+        return {"kind": self.kind, "settings": self.build().identity(), **code}
 
     def _class(self) -> type[Task]:
         return self.source.load(Task) if self.source else KINDS[self.kind]

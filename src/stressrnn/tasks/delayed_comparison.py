@@ -1,9 +1,11 @@
 """The paper's task: which of two stimuli, separated by a delay, was larger?"""
 
+from typing import Annotated
+
 import numpy as np
 
 from stressrnn.errors import InputError
-from stressrnn.settings import Many, NonNegative, Range
+from stressrnn.settings import FirstDefault, Many, NonNegative, Range
 from stressrnn.tasks.epoch_task import EpochTask
 from stressrnn.tasks.trials import Trials
 
@@ -14,6 +16,8 @@ class DelayedComparison(EpochTask):
     Ties have the target (0.5, 0.5), and are never scored.
     """
 
+    input_noise_scale: Annotated[NonNegative, FirstDefault(1.0)] = 3.162
+    """Multiplies the input noise. 3.162 is sqrt(2 / alpha) for the default network."""
     amplitude: Range[NonNegative] = (0.2, 1.2)
     """Bounds of both stimuli."""
     evidence: Many[NonNegative] = (0.0, 0.032, 0.064, 0.128, 0.256, 0.512)

@@ -38,7 +38,7 @@ class EpochTask(Task):
     input_noise: Range[NonNegative] = (0.01, 0.05)
     """SD of the input noise, drawn log-uniformly for each trial."""
     input_noise_scale: NonNegative = 1.0
-    """Multiplies the input noise. 3.162 is sqrt(2 / alpha) for the default network."""
+    """Multiplies the input noise."""
     early_weight: Fraction = 0.01
     """Weight of the loss between fixation and decision."""
 
