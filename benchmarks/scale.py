@@ -16,7 +16,7 @@ from timing import row
 import stressrnn as sr
 from stressrnn import files, presets
 from stressrnn.study import reading
-from stressrnn.study.folder import RunFolder
+from stressrnn.study.folder import RunFolder, Stored
 from stressrnn.study.plan import Plan
 
 TINY = "network.n_units = 5\ntraining.steps = 1\nexperiment.kind = 'topology'"
@@ -36,7 +36,7 @@ def timed(*arguments: object) -> tuple[float, float]:
 
 def fill(study: Path, out: Path, networks: int) -> None:
     folder, plan, rng = (
-        RunFolder.open(out),
+        RunFolder(out),
         Plan(reading.read(str(study), networks)),
         random.Random(0),
     )
@@ -54,8 +54,8 @@ def fill(study: Path, out: Path, networks: int) -> None:
                 ]}
                 for key, result in results.items()
             }  # fmt: skip
-            folder.add_network(name, content)
-            folder.add_results(name, files.sha256(content), jittered, [])
+            origin = {"engine": "native"}
+            folder.add(name, Stored(files.sha256(content), jittered, [], origin), content)
 
 
 def main(folder: Path, paper_run: str | None) -> None:
@@ -77,7 +77,7 @@ def main(folder: Path, paper_run: str | None) -> None:
         out = folder / "paper"
         timed("run", "paper", "--out", out, "--networks", 1, "--reuse", paper_run)
         fill(presets.path("paper"), out, 50)
-        RunFolder.open(out).adopt(Plan(reading.read("paper")).manifest(), "")
+        RunFolder(out).adopt(Plan(reading.read("paper")).manifest(), "")
         row("Networks", "`report` (s)", "Peak memory (MB)", header=True)
         row("1,100", *timed("report", out))
 

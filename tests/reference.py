@@ -46,25 +46,32 @@ def run(net, trials, stress=None, seed=0, **arrays):
     )
     b_rec, b_out = (0 if b is None else b for b in (net.b_rec, net.b_out))
     f, alpha, n = ACTIVATIONS[net.activation], net.dt_ms / net.tau_ms.astype(float), net.n_units
+    scalings = [term for term in (stress.terms if stress else ()) if hasattr(term, "source")]
     rates, outputs, matrices = [], [], []
     for k, inputs in enumerate(trials.inputs):
-        stressed = w_rec * batch.gain[k]
-        for term, sd in enumerate(model.log_sd):
-            factor = np.exp(batch.log_mean[k, term] + sd * normals(model.key, term + 1, k, n, n).T)
-            stressed = stressed * np.where(
-                np.outer(model.targets[term], model.sources[term]), factor, 1
+        factors = [
+            np.where(
+                np.outer(net.units(term.target), net.units(term.source)),
+                np.exp(
+                    batch.log_mean[k, j] + model.log_sd[j] * normals(model.key, j + 1, k, n, n).T
+                ),
+                1,
             )
+            for j, term in enumerate(scalings)
+        ]
         xi, x = normals(model.key, 0, k, len(inputs), n), x0
         for t, u in enumerate(inputs):
-            on = batch.when is None or batch.when[k, t]
-            sd = np.sqrt(2 * alpha * (net.noise**2 + on * batch.added_variance[k]))
-            x = (
-                (1 - alpha) * x
-                + alpha * ((stressed if on else w_rec) @ f(x) + w_in @ u + b_rec)
-                + sd * xi[t]
-            )
+            phase = 0 if batch.phase is None else batch.phase[k, t]
+            gain = batch.gain[k, phase]
+            if t == 0 or batch.phase is not None:
+                stressed = w_rec * gain
+                for term, factor in zip(scalings, factors, strict=True):
+                    if term.epoch is None or trials.epochs[term.epoch][k, t]:
+                        stressed = stressed * factor
+            sd = np.sqrt(2 * alpha * (net.noise**2 + batch.added_variance[k, phase]))
+            x = (1 - alpha) * x + alpha * (stressed @ f(x) + w_in @ u + b_rec) + sd * xi[t]
             rates.append(f(x))
-            outputs.append(w_out @ (f(x) * (batch.gain[k] if on else 1)) + b_out)
+            outputs.append(w_out @ (f(x) * gain) + b_out)
         matrices.append(stressed)
     shape = (*trials.mask.shape, -1)
     return np.reshape(rates, shape), np.reshape(outputs, shape), np.array(matrices)

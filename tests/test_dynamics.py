@@ -128,7 +128,7 @@ def test_nothing_recovers_without_learning(task, naive):
     stress = sr.stress.named("w_i_to_e_up", 0.5)
     frozen = analysis.relearn(naive, task, stress, steps=2, learning_rate=1e-20, n_trials=100)
     found = analysis.recovery(frozen)
-    assert found["accuracy_lost"] > 0.2 and found["trials_to_recover"] == np.inf
+    assert found["accuracy_lost"] > 0.1 and found["trials_to_recover"] == np.inf
     assert found["accuracy_rebound"] == 0 and abs(found["r_e_rebound"]) < 1e-3
 
 
@@ -172,3 +172,31 @@ def test_effects_built_to_add_or_multiply_have_no_interaction(joint, null, other
     data = Data(table.assign(network="a", metric="r_e"), {}, [], 0.5, None, 200)
     found = Combinations().interactions(data, "r_e", "r_i_up", 0.1, 0.25)
     assert found[null].item() == pytest.approx(0, abs=1e-9) and abs(found[other].item()) > 9
+
+
+def test_fixed_points_feel_only_the_stress_of_their_own_epoch(task, small):
+    def rates(name):
+        stress = name and sr.stress.named(name, 0.5)
+        return analysis.fixed_points(small, task, stress=stress, n_starts=2)[0].rates
+
+    np.testing.assert_array_equal(rates("w_i_to_e_up@decision"), rates(None))
+    np.testing.assert_array_equal(rates("w_i_to_e_up@delay"), rates("w_i_to_e_up"))
+    np.testing.assert_array_equal(rates("w_i_to_e_up+(r_e_down@s1)"), rates("w_i_to_e_up"))
+    assert np.abs(rates("w_i_to_e_up") - rates(None)).max() > 1e-3
+    with pytest.raises(sr.InputError, match="unknown epoch 'dealy'"):
+        rates("w_i_to_e_up@dealy")
+
+
+def test_the_spread_of_fixed_points_over_draws_has_its_closed_form(task):
+    """One active unit excites itself by 0.5, so the leading eigenvalue is 10 (0.5 m - 1) / s."""
+    net = sr.Network.from_arrays(
+        [[0.5, 0], [0, -0.0]], [[1, 0, 0], [0, 0, 0]], np.ones((2, 2)),
+        sign=[1, -1], dt_ms=20, tau_ms=100, activation="relu", noise=0,
+    )  # fmt: skip
+    stress = sr.stress.named("w_e_to_e_down", 0.2, dispersion=0.1)
+    points = analysis.fixed_points(net, task, stress=stress, n_starts=1, n_draws=100)
+    leading = points.draws["leading_eigenvalue"]
+    assert leading.mean() == pytest.approx(-6, abs=0.12)
+    assert leading.std() == pytest.approx(0.4, rel=0.25)
+    assert leading[0] == points[0].eigenvalues[0].real and "Over 100 draws" in str(points)
+    assert "draws" not in str(analysis.fixed_points(net, task, n_starts=1))

@@ -58,7 +58,8 @@ def test_each_instruction_set_runs_a_trained_network(task, naive, isa, monkeypat
         ({"activation": "softplus", "biases": True, "spectral_radius": 0.5}, "w_up"),
         ({"activation": "tanh", "tau_ms": (30, 200)}, "silence_e+noise_i"),
         ({"activation": "sigmoid", "i_types": {"pv": 0.5, "sst": 0.5}}, "w_pv_to_e_up+r_sst_down"),
-        ({}, "w_i_to_e_up+r_e_down+noise@delay"),
+        ({}, "(w_i_to_e_up+r_e_down+noise)@delay"),
+        ({}, "w_i_to_e_up+r_i_up+(w_e_to_e_down@delay)+(silence_e+noise)@s2+(w_up@s1)"),
     ],
 )
 def test_what_the_kernel_lacks_goes_to_jax_and_matches_float64(task, settings, name):
@@ -133,7 +134,7 @@ def test_gradients_match_autodiff_and_finite_differences(engine, name):
             r = jax.lax.scan(step, weights.x0, (inputs, xi))[1]
             return r, (r * gain) @ weights.out
 
-        r, y = jax.vmap(trial)(factors, batch.gain, trials.inputs, noise)
+        r, y = jax.vmap(trial)(factors, batch.gain[:, 0], trials.inputs, noise)
         error = (trials.mask * ((y - trials.targets) ** 2).sum(2)).sum(1) / (
             trials.mask.sum(1) + 1e-6
         )

@@ -1,6 +1,7 @@
 """Each measure against brute force, another library or a case worked by hand."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,8 @@ from sklearn.decomposition import PCA
 
 import stressrnn as sr
 from stressrnn import analysis
+from stressrnn.analysis.metrics import table_for
 from stressrnn.analysis.subspace import Moments
-from stressrnn.analysis.trial_measures import COUNTS, main_metrics
 from stressrnn.analysis.values import quantile
 from stressrnn.engine.rig import Rig
 from stressrnn.tasks import Trials
@@ -76,11 +77,9 @@ def test_evaluate_matches_brute_force(engine, types, realisations):
     assert found["accuracy_median"] == pytest.approx(trials["accuracy"].median())
 
 
-def test_a_screen_can_name_every_measure_but_the_costs_and_counts(task):
+def test_the_table_of_metrics_lists_all_that_evaluate_gives(task):
     net = sr.Network.create(task, n_units=20, i_types={"pv": 0.5, "sst": 0.5})
-    given = set(sr.evaluate(net, task, n_trials=5).index)
-    others = {name for name in given if name.startswith("cost_")} | {*COUNTS, "accuracy_median"}
-    assert set(main_metrics(net.cell_type, task)) == given - others
+    assert set(table_for(net.cell_type, task)) == set(sr.evaluate(net, task, n_trials=5).index)
 
 
 def test_a_silent_network_has_half_credit_and_no_ratio(task, small):
@@ -213,3 +212,76 @@ def test_traces_average_to_the_measures(task, naive):
 def test_baseline_is_no_operator_at_all(small):
     assert Rig(small, None, 0, "auto").model.log_sd.size == 0
     assert Rig(small, sr.stress.named("w_up", 0), 0, "auto").model.log_sd > 0
+
+
+class Scored(sr.tasks.DelayedComparison):
+    name: str = "large"
+
+    def score(self, trials, outputs):
+        return super().score(trials, outputs) | {self.name: trials.metadata["s1"] > 0.55}
+
+
+def test_a_tasks_own_score_is_a_mean_unless_it_declares_a_median(small):
+    class ByMedian(Scored):
+        medians = ("large",)
+
+    share = (Scored().sample(500).metadata["s1"] > 0.55).mean()
+    assert 0.6 < share < 0.75
+    assert sr.evaluate(small, Scored(), n_trials=500)["large"] == pytest.approx(share)
+    assert sr.evaluate(small, ByMedian(), n_trials=500)["large"] == 1
+    with pytest.raises(sr.InputError, match=r"medians 'large'.*Valid choices"):
+        ByMedian(name="big")
+
+
+@pytest.mark.parametrize("name", ["mse", "r_e", "h_i_to_e", "energy", "accuracy_median", "chance"])
+def test_a_score_named_like_a_built_in_measure_is_refused(small, name):
+    with pytest.raises(sr.InputError, match=f"'{name}', which is the name of a built-in"):
+        sr.evaluate(small, Scored(name=name), n_trials=5)
+
+
+def test_accuracy_and_chance_in_percent_are_refused():
+    class InPercent(sr.tasks.DelayedComparison):
+        def score(self, trials, outputs):
+            return {"accuracy": 100 * super().score(trials, outputs)["accuracy"]}
+
+    class ChanceInPercent(sr.tasks.DelayedComparison):
+        chance = property(lambda _: 50)
+
+    for kind in (InPercent, ChanceInPercent):
+        with pytest.raises(sr.InputError, match="share from 0 to 1"):
+            kind()
+
+
+def test_trials_of_another_step_are_refused_everywhere(naive, task):
+    fine = sr.tasks.DelayedComparison(dt_ms=10)
+    drawn = fine.sample(4)
+    space = analysis.geometry(naive, task, [], n_trials=4).subspace
+    for trials in (drawn, drawn[:2], Trials.join([drawn] * 2), analysis.clear_examples(fine, 0)):
+        for call in (
+            partial(sr.simulate, naive),
+            partial(analysis.traces, naive, task),
+            partial(analysis.traces, naive, fine),
+            partial(analysis.trajectories, naive, subspace=space),
+        ):
+            with pytest.raises(sr.InputError, match=r"steps of 20 ms, but .* steps of 10 ms"):
+                call(trials)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        sr.evaluate,
+        sr.train,
+        lambda _, task: sr.Network.create(task),
+        lambda _, task: analysis.clear_examples(task, 0),
+        lambda net, task: analysis.geometry(net, task, []),
+        lambda net, task: analysis.accuracy_by(net, task, "delay_ms", [400]),
+        lambda net, task: analysis.relearn(net, task, None),
+        analysis.responses,
+        analysis.fixed_points,
+        analysis.plasticity,
+    ],
+)
+def test_a_tasks_class_in_place_of_a_task_is_refused(small, call):
+    with pytest.raises(sr.InputError, match=r"Call it: DelayedComparison\(\)"):
+        call(small, sr.tasks.DelayedComparison)

@@ -1,3 +1,4 @@
+import copy
 import io
 import json
 import pickle
@@ -150,3 +151,34 @@ def test_bad_arrays_are_refused(small, changes, cause):
 def test_bad_settings_are_refused(task, settings, cause):
     with pytest.raises(sr.InputError, match=cause):
         sr.Network.create(task, **settings)
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
+def test_a_copy_is_read_only_too(small, clone):
+    twin = clone(small)
+    np.testing.assert_equal(vars(twin), vars(small))
+    assert twin.meta["created"] is not small.meta["created"]
+    for name in ("w_rec", "w_in", "sign", "mask", "tau_ms"):
+        with pytest.raises(ValueError, match="read-only"):
+            getattr(twin, name)[0] = 0
+
+
+def test_a_network_that_would_not_load_is_not_saved(small, tmp_path):
+    forced = small.replace()
+    forced.w_rec.flags.writeable = True
+    forced.w_rec[1, 0] = -1
+    with pytest.raises(sr.InputError, match="Dale's law"):
+        forced.save(tmp_path / "net.npz")
+    assert not list(tmp_path.iterdir())
+
+
+def test_numpy_values_in_meta_are_saved_into_a_new_folder(small, tmp_path):
+    meta = {"seed": np.int64(3), "fit": {np.int32(1): np.float32(0.5)}, "doses": np.arange(2)}
+    small.replace(meta=meta | {"sham": np.True_}).save(path := tmp_path / "new" / "er" / "net.npz")
+    assert sr.load(path).meta == {"seed": 3, "fit": {"1": 0.5}, "doses": [0, 1], "sham": True}
+    with pytest.raises(sr.InputError, match="meta can hold"):
+        small.replace(meta={"fit": object()}).save(path)
+    with pytest.raises(sr.InputError, match="the key 'format' of meta"):
+        small.replace(meta={"format": "mine"})

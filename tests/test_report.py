@@ -90,10 +90,18 @@ def test_every_experiment_gives_findings_a_figure_and_rows(everything):
     assert not re.search(r'(src|href)="(?!data:|#)', page) and "Beside the paper" not in page
 
 
+def test_networks_at_chance_get_no_verdict_and_no_screen(everything):
+    verdicts = table(everything, "sweep_verdicts")
+    assert set(verdicts["verdict"]) == {"no verdict"}
+    assert verdicts["because_of"].str.contains("nearer to chance").all()
+    assert not table(everything, "screen")["consistent"].any()
+    assert "No answer: 3 of 3 networks are nearer to chance" in visible(everything)
+
+
 def test_rows_are_unique_and_the_tables_follow_from_them(everything):
     metrics = table(everything)
     assert not metrics.duplicated(
-        [column for column in metrics if column not in ("value", "note")]
+        [column for column in metrics if column not in ("value", "note", "engine")]
     ).any()
     r_e = metrics.query(
         "experiment == 'mechanisms' and metric == 'r_e' and trained_under == 'r_e_down'"
@@ -209,7 +217,9 @@ def test_only_the_papers_settings_are_judged(tmp_path):
     (tmp_path / "a.toml").write_text(experiments(changes))
     folder = RunFolder.create(tmp_path / "out")
     folder.adopt(Plan(reading.read(str(tmp_path / "a.toml"))).manifest(), "")
-    assert [section.has_the_papers_settings for section in record.read(folder).sections] == [
+    assert [
+        section.has_the_papers_settings for section in record.read(folder, folder.plan()).sections
+    ] == [
         True,
         True,
         False,

@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
 from commands import TINY, cli, contents, is_running, run, start, study, table, wait_for
@@ -27,7 +26,7 @@ import stressrnn as sr
 class Tricky(sr.tasks.DelayedComparison):
     def draw(self, n, rng):
         here = Path(os.environ["TRICKS"])
-        if n > 2:
+        if sys.argv[0].endswith("worker.py") and n > 2:
             print("noise on standard output")
             if (here / "die_once").exists():
                 (here / "die_once").unlink()
@@ -209,26 +208,60 @@ def test_killed_runs_end_bit_for_bit_like_one_left_alone(finished, tmp_path):
     assert parent.returncode == 0 and contents(out) == contents(finished)
 
 
-def test_format_1_opens_whole(tmp_path):
-    out = shutil.copytree(FIXTURES / "format_1" / "run", tmp_path / "run")
-    stored = table(out)
-    assert "Finished." in cli("status", out)
-    cli("report", out)
-    assert table(out)[list(stored)].equals(stored)
-    assert "train 0 and measure 0" in cli("run", out / "resolved.toml", "--out", out, "--dry-run")
+def test_a_named_engine_does_the_work_and_the_tables_say_which_did(finished, out, tmp_path):
+    def engines(folder):
+        energy = table(folder).query("experiment == 'energy'")
+        return set(table(folder, "networks")["engine"]), set(energy["engine"])
 
-    path = FIXTURES / "format_1" / "network.npz"
-    net = sr.load(path)
-    with np.load(path) as file:
-        for name in set(file) - {"meta"}:
-            np.testing.assert_array_equal(getattr(net, name), file[name])
-    assert (net.activation, net.dt_ms, net.meta["training"][0]["recipe"]["steps"]) == (
-        "softplus",
-        20,
-        5,
-    )
+    assert engines(finished) == ({"native"}, {"native"})
+    printed = run(tmp_path, 'engine = "jax"\n' + STUDY)
+    assert "train 4" in printed and "not trained by the engine jax" in printed
+    assert engines(out) == ({"jax"}, {"jax"})
+    assert contents(out / "earlier" / "001") == contents(finished)
+    run(tmp_path, STUDY)
+    assert engines(out) == ({"jax"}, {"native"})
+
+
+def test_a_new_version_of_a_measurement_is_measured_again_and_trains_nothing(
+    out, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("stressrnn.experiments.topology.Graph.version", 99)
+    assert "Out of date: topology" in cli("report", out)
+    printed = run(tmp_path, STUDY)
+    assert "train 0 and measure 4" in printed and "4 of 4 jobs" in printed
+    assert "Out of date" not in printed
+
+
+def test_a_copy_without_its_networks_gives_the_same_tables(finished, out, tmp_path):
+    shutil.rmtree(out / "networks")
+    cli("report", out)
+    assert contents(out, "tables") == contents(finished, "tables")
+    assert "4 networks have results here, but no file" in cli("status", out)
+    assert "4 of 4 jobs" in run(tmp_path, STUDY)  # it trains, and measures nothing again
+    assert contents(out) == contents(finished)
+
+
+def test_a_report_never_leaves_old_tables_among_new_ones_and_loses_none(finished, out):
+    (out / "figures" / "mine.txt").write_text("kept")
+    cli("report", out)
+    assert (out / "figures" / "mine.txt").exists() and not (out / "earlier").exists()
+    shutil.rmtree(out / "results")
+    assert "earlier/001" in cli("report", out)
+    assert table(out).empty and not (out / "tables" / "tests.csv").exists()
+    assert contents(out / "earlier" / "001", "tables") == contents(finished, "tables")
+
+
+@pytest.mark.parametrize("folder", ["today's", "format 1"])
+def test_a_changed_letter_in_the_plan_never_gives_a_traceback(finished, tmp_path, folder):
+    source = finished if folder == "today's" else FIXTURES / "format_1" / "run"
+    out = shutil.copytree(source, tmp_path / "out")
+    text = (source / "plan.json").read_text()
+    for word in ("cohort", "first_only", "networks", "labels", "chance", "group", "title", "kind"):
+        at = text.rindex(f'"{word}"') + 1
+        (out / "plan.json").write_text(f"{text[:at]}X{text[at + 1 :]}")
+        assert "plan.json" in cli("report", out, code=2)
 
 
 def test_a_later_run_folder_is_not_touched(out, tmp_path):
-    (out / "stressrnn.json").write_text('{"format": 2}')
+    (out / "stressrnn.json").write_text('{"format": 3}')
     assert "Upgrade stressrnn" in run(tmp_path, code=2)

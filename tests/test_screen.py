@@ -159,3 +159,41 @@ def test_pairs_act_on_different_targets():
 def test_bad_signatures_are_refused(responses, signatures, cause):
     with pytest.raises(sr.InputError, match=cause):
         analysis.screen(responses, signatures)
+
+
+def test_networks_that_run_away_make_no_candidate_fit(responses):
+    wild = responses.query("stress == 'opposite'").assign(stress="wild")
+    wild["value"] *= 10.0 ** (3 * wild["network"] * wild["delta"])
+    table = pd.concat([responses, wild])
+    fell = analysis.screen(table, {"r_e": {"percent": -35, "sem": 5}})
+    assert set(fell.consistent) == {"twin_a", "twin_b", "other"}
+    for percent in (0, 60):  # it may fit these, but only where its networks really do
+        found = analysis.screen(table, {"r_e": {"percent": percent, "sem": 5}})
+        assert found.table.set_index("candidate").at["wild", "delta_high"] < 0.06
+
+
+def test_real_networks_that_speed_up_do_not_explain_a_fall(task, naive):
+    networks = [naive.replace(w_rec=naive.w_rec * scale) for scale in (0.96, 0.98, 1, 1.02)]
+    table = analysis.responses(
+        networks,
+        task,
+        candidates=["w_e_to_e_up", "r_e_up", "w_e_to_e_down"],
+        deltas=np.linspace(0, 0.6, 5),
+        n_trials=50,
+    )
+    found = analysis.screen(table, {"r_e": {"percent": -35, "sem": 5}})
+    assert found.consistent == ["w_e_to_e_down"]
+
+
+def test_networks_at_chance_give_no_answer(task, small):
+    table = analysis.responses(small, task, candidates="r_i_up", deltas=[0.5], n_trials=100)
+    found = analysis.screen(table, {"r_e": "down"})
+    assert not found.consistent and found.table["rank"].isna().all()
+    assert str(found).startswith("No answer: 1 of 1 networks are nearer to chance")
+    assert analysis.screen(table.assign(chance=-1), {"r_e": "down"}).consistent == ["r_i_up"]
+
+
+def test_pairs_include_other_populations_and_other_times():
+    assert with_pairs(["silence_e", "silence_i"])[2:] == ["silence_e+silence_i"]
+    assert with_pairs(["noise", "silence"])[2:] == ["noise+silence"]
+    assert with_pairs(["w_up", "r_up@delay"])[2:] == ["w_up+(r_up@delay)"]

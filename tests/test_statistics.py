@@ -1,3 +1,6 @@
+import itertools
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,3 +128,46 @@ def test_every_test_gives_a_p_or_a_reason_and_counts_its_values(a, b):
     for outcome in outcomes:
         assert 0 <= outcome.p <= 1 or outcome.note
         assert outcome.n + (outcome.n_other or 0) + outcome.missing == len(a + b)
+
+
+@pytest.mark.parametrize("n", [10, 60, 200])
+def test_wilcoxon_has_the_same_far_tail_on_both_sides(n):
+    x = np.arange(1.0, n + 1)
+    for values in (x, -x, np.ones(n), -np.ones(n)):
+        assert statistics.wilcoxon(values).p == pytest.approx(2 / 2**n, rel=1e-9, abs=0)
+
+
+def test_mann_whitney_is_exact_among_ties():
+    assert statistics.mann_whitney([1, 1, 1], [0.9, 0.9, 0.9]).p == pytest.approx(0.1)
+    assert statistics.mann_whitney([0.9] * 20, [1] * 20).p == pytest.approx(
+        2 / math.comb(40, 20), rel=1e-9, abs=0
+    )
+
+
+TIED = st.lists(st.integers(-3, 3).filter(bool), min_size=2, max_size=6)
+
+
+@given(TIED, TIED)
+def test_rank_tests_equal_the_enumeration_of_every_case(a, b):
+    def two_sided(cases, seen):
+        return min(1, 2 * min(np.mean(np.array(cases) <= seen), np.mean(np.array(cases) >= seen)))
+
+    ranks = stats.rankdata(np.abs(a + b))
+    sums = [ranks @ signs for signs in itertools.product((0, 1), repeat=len(ranks))]
+    seen = ranks @ (np.array(a + b) > 0)
+    assert statistics.wilcoxon(a + b).p == pytest.approx(two_sided(sums, seen))
+    if len({*a, *b}) > 1:
+        ranks = stats.rankdata(a + b)
+        sums = [sum(chosen) for chosen in itertools.combinations(ranks, len(a))]
+        expected = two_sided(sums, ranks[: len(a)].sum())
+        assert statistics.mann_whitney(a, b).p == pytest.approx(expected)
+
+
+def test_brown_forsythes_interval_excludes_zero_just_when_its_p_is_small():
+    rng = np.random.default_rng(0)
+    outcomes = [
+        statistics.brown_forsythe(rng.normal(0, 2, 5), rng.normal(0, 1, 25)) for _ in range(100)
+    ]
+    small = [outcome.p < 0.05 for outcome in outcomes]
+    assert small == [outcome.low * outcome.high > 0 for outcome in outcomes]
+    assert 10 < sum(small) < 90

@@ -74,7 +74,7 @@ def test_combined_operators_multiply(small):
 
 
 def test_silencing_picks_the_same_number_of_other_units_on_each_trial(small):
-    gain = Sampler(named("silence_e", 0.25), small, seed=0).draw(400, {}).gain
+    gain = Sampler(named("silence_e", 0.25), small, seed=0).draw(400, {}).gain[:, 0]
     assert ((gain == 0).sum(axis=1) == 4).all()
     assert (gain[:, small.sign < 0] == 1).all()
     np.testing.assert_allclose(gain[:, small.sign > 0].mean(axis=0), 0.75, atol=0.08)
@@ -93,8 +93,8 @@ def test_stress_in_an_epoch_starts_with_it(task, naive):
 
 @given(st.lists(st.sampled_from(sr.stress.SCALINGS), min_size=1, max_size=3), st.floats(0, 1))
 def test_case_and_spaces_do_not_matter(names, delta):
-    typed = f" {' + '.join(names).upper()} @ Delay "
-    assert spelling(typed) == "+".join(names) + "@delay"
+    typed = f" ( {' + '.join(names).upper()} ) @ Delay "
+    assert spelling(typed) == (f"({'+'.join(names)})" if names[1:] else names[0]) + "@delay"
     assert named(typed, delta) == named(spelling(typed), delta)
 
 
@@ -109,7 +109,11 @@ def test_case_and_spaces_do_not_matter(names, delta):
         (lambda: named("w_up", (0.5, 0.1)), "low to high"),
         (lambda: named("w_up", 0.5, dispersion=-1), "dispersion"),
         (lambda: sr.stress.scale_gain("e", delta=-1.1), "-1"),
-        (lambda: named("w_up@delay") + named("r_up"), "share one epoch"),
+        (lambda: named("(w_up+r_up@delay"), "do not pair up"),
+        (lambda: named("(w_up@s1+r_up)@delay"), "two epochs"),
+        (lambda: named("(w_up)(r_up)"), "brackets"),
+        (lambda: named("w_up@"), "needs an epoch"),
+        (lambda: named("(" * 9999 + "w_up" + ")" * 9999), "too deep"),
     ],
 )
 def test_bad_operators_are_refused(make, cause):
@@ -133,3 +137,27 @@ def test_a_stress_must_fit_the_network_and_task(task, small, stress, cause):
 def test_the_docstrings_examples():
     result = doctest.testmod(sr.stress)
     assert result.attempted and not result.failed
+
+
+def test_a_sum_that_ends_in_an_epoch_is_refused_and_both_readings_are_offered():
+    with pytest.raises(sr.InputError) as refusal:
+        named("w_i_to_e_up+noise_e@delay")
+    both, last = "(w_i_to_e_up+noise_e)@delay", "w_i_to_e_up+(noise_e@delay)"
+    assert repr(both) in str(refusal.value) and repr(last) in str(refusal.value)
+    lasting, pulse = named("w_i_to_e_up"), named("noise_e")
+    assert named(both) == (lasting + pulse).during("delay")
+    assert named(last) == lasting + pulse.during("delay")
+    assert [spelling(both), spelling(last)] == [both, last]
+    assert spelling("w_i_to_e_up@delay + noise_e@delay") == both
+
+
+@pytest.mark.parametrize("pulse", ["noise_e", "silence_e", "r_i_up", "w_e_to_e_down"])
+def test_a_lasting_part_acts_before_a_timed_one_starts(task, naive, pulse):
+    trials = task.sample(3)
+    lasting, with_pulse = (
+        sr.simulate(naive, trials, stress=named(name, 0.2), engine="jax").rates
+        for name in ("w_i_to_e_up", f"w_i_to_e_up+({pulse}@delay)")
+    )
+    onset = trials.epochs["delay"].argmax(axis=1)[0]
+    np.testing.assert_allclose(with_pulse[:, :onset], lasting[:, :onset], atol=1e-5)
+    assert np.abs(with_pulse[:, onset] - lasting[:, onset]).max() > 0.01

@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib.util
+import random
 import subprocess
 import sys
 
@@ -210,3 +211,20 @@ def test_bad_neurogym_settings_are_refused(settings, cause):
 def test_planning_imports_neither_neurogym_nor_jax():
     code = "import sys, stressrnn.study.running; assert not {'neurogym', 'jax'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "chance",
+    [lambda n: np.random.RandomState().randint(2, size=n), lambda n: random.choices([0, 1], k=n)],
+)
+def test_a_task_that_takes_chance_from_elsewhere_is_refused(chance):
+    class Careless(sr.tasks.EpochTask):
+        def draw(self, n, rng):
+            epochs = self.timeline(n, rng, cue=self.stimulus_ms)
+            side = np.array(chance(n))
+            return self.assemble(
+                rng, epochs, [epochs["cue"] * side[:, None]], sr.tasks.choice(side)
+            )
+
+    with pytest.raises(sr.InputError, match="other trials for the same seed"):
+        Careless()

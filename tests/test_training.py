@@ -159,3 +159,15 @@ def test_a_network_must_fit_its_task(small):
         sr.InputError, match="3 inputs, 2 outputs and steps of 20 ms, but the task has 2"
     ):
         sr.train(small, sr.tasks.GoNoGo())
+
+
+def test_training_again_with_the_same_seed_draws_new_trials(task, small):
+    """At this rate the weights stay as they are, so a loss repeats only if its trials do."""
+    frozen = {"steps": 3, "learning_rate": 1e-30}
+    first = sr.train(small, task, snapshots_at=[2], **frozen)
+    second = sr.train(first.network, task, **frozen)
+    third = sr.train(second.network, task, **frozen)
+    np.testing.assert_allclose(third.network.w_rec, small.w_rec)
+    assert len({*first.loss, *second.loss, *third.loss}) == 9
+    assert (sr.train(first.snapshots[2], task, **frozen).loss != first.loss).all()
+    np.testing.assert_array_equal(sr.train(first.network, task, **frozen).loss, second.loss)

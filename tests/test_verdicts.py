@@ -1,3 +1,5 @@
+import dataclasses
+
 import made_up
 import numpy as np
 import pandas as pd
@@ -99,3 +101,11 @@ def test_signatures_need_all_of_their_measures(true):
     met = Mechanisms().analyse(data).tables["signatures"]
     assert set(met.loc[met["all_three"], "stress"]) == {"r_e_down"}
     assert rows(met, group="resilient", stress="w_i_to_e_up")["raised_inhibition"].all()
+
+
+def test_a_statement_has_no_verdict_if_it_rests_on_a_cohort_at_chance(true):
+    names = set(true["mechanisms"].metrics["network"])
+    unlearned = {name: "the r_down cohort" for name in names if name.startswith("r_down")}
+    found = verdicts({k: dataclasses.replace(d, unlearned=unlearned) for k, d in true.items()})
+    assert found.query("verdict != 'supported'")["verdict"].to_dict() == {9: "no verdict"}
+    assert "the r_down cohort are nearer to chance" in found.at[9, "because_of"]

@@ -14,7 +14,7 @@ from stressrnn import __version__, presets
 from stressrnn.errors import InputError, RunError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, or an export.")]
 
 
 def _console(stderr: bool = False) -> Console:
@@ -90,7 +90,9 @@ def run(
     ] = None,
     reuse: Annotated[
         list[Path] | None,
-        typer.Option(metavar="DIR", help="Take matching networks from another run folder."),
+        typer.Option(
+            metavar="DIR", help="Take what matches from another run folder, or an export."
+        ),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the networks, with the time and disk needed.")
@@ -103,11 +105,13 @@ def run(
 
         if scheduler and workers:
             raise InputError("--workers is for this machine, and --scheduler for a cluster.")
-        console, plan = _console(), Plan(reading.read(study, networks))
+        with running.off_the_gpu():
+            console, plan = _console(), Plan(reading.read(study, networks))
         folder = out or Path("runs") / plan.study.path.stem
         options = running.Options(folder, workers, scheduler, tuple(reuse or ()))
         if dry_run:
-            running.dry_run(plan, options, console)
+            with running.off_the_gpu():
+                running.dry_run(plan, options, console)
             return
         with running.run(plan, options, console) as failures:
             _report(folder, console)
@@ -135,20 +139,37 @@ def init(
 def status(folder: Folder) -> None:
     """Show what is done, left and failed."""
     with _plain_errors():
-        from stressrnn.study.folder import RunFolder
+        from stressrnn.study.export import open_folder
         from stressrnn.study.status import lines
 
-        _console().print("\n".join(lines(RunFolder.open(folder))))
+        _console().print("\n".join(lines(open_folder(folder))))
 
 
 @app.command()
 def report(folder: Folder) -> None:
     """Rebuild the tables, figures and report from stored results, without simulating."""
     with _plain_errors():
-        from stressrnn.study.folder import RunFolder
+        from stressrnn.study.export import open_folder
 
-        with RunFolder.open(folder).locked():
+        with open_folder(folder).locked():
             _report(folder, _console())
+
+
+@app.command()
+def export(
+    folder: Folder,
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="A new folder, or an earlier export.")],
+) -> None:
+    """Copy a run's results without its networks, for `report` and `--reuse`."""
+    with _plain_errors():
+        from stressrnn.study.export import export
+
+        networks, new = export(folder, out)
+        megabytes = sum(path.stat().st_size for path in out.glob("results/*")) / 1e6
+        _console().print(
+            f"{out} holds the results of {networks:,} networks in {megabytes:.1f} MB. "
+            f"{new:,} of them had new results."
+        )
 
 
 @app.command("import")
@@ -171,7 +192,6 @@ def import_(
         network = import_network(
             file, dt_ms=dt_ms, tau_ms=tau_ms, activation=activation, noise=noise
         )
-        out.parent.mkdir(parents=True, exist_ok=True)
         network.save(out)
         _console().print(f"Wrote {out}: {network}.")
 

@@ -37,3 +37,11 @@ def unknown(name: object, choices: Iterable[str], what: str) -> InputError:
     hint = f" Did you mean {valid[nearest[0]]!r}?" if nearest else ""
     listing = ", ".join(valid.values()) or "none"
     return InputError(f"unknown {what} {name!r}.{hint} Valid choices: {listing}.")
+
+
+def not_a(expected: str, given: object) -> InputError:
+    """An error for an argument of the wrong kind, such as a class in place of its instance."""
+    if isinstance(given, type):
+        name = given.__name__
+        return InputError(f"expected {expected}, not the class {name} itself. Call it: {name}().")
+    return InputError(f"expected {expected}, not {given!r:.60}.")

@@ -49,6 +49,15 @@ def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def sha256_of(path: Path) -> str | None:
+    """None where the file cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
 def slug(name: str) -> str:
     """A file name for any text. Different texts get different names, on any file system."""
     plain = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:60].strip("-")

@@ -16,7 +16,9 @@ TRIALS = 100_000_000  # of one evaluation, realisations included
 NETWORKS = 100_000  # of one study
 DELTA = 100.0
 DISPERSION = 10.0
+TIMED_EPOCHS = 4  # different epochs in one stress
 STUDY_FILE_BYTES = 2**20
+TRAVELLING_BYTES = 2**26  # of the files that a user's code reads
 NETWORK_FILE_BYTES = 2**30  # unpacked
 
 

@@ -1,5 +1,6 @@
 """A network: its weights, cell types and constants, and its file."""
 
+import copy
 import dataclasses
 import io
 import json
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike
 from stressrnn import dale, files, limits, populations
 from stressrnn.arrays import flags, numbers, recurrent
 from stressrnn.circuit import ACTIVATIONS, Circuit
-from stressrnn.errors import InputError, choose
+from stressrnn.errors import InputError, choose, not_a
 
 FORMAT = 1
 
@@ -31,12 +32,18 @@ class Channels(Protocol):
 
 
 def check_channels(network: Channels, task: Channels) -> None:
-    ours, theirs = ((x.n_inputs, x.n_outputs, x.dt_ms) for x in (network, task))
+    ours, theirs = _channels(network, "a network"), _channels(task, "a task")
     if ours != theirs:
         told = "{} inputs, {} outputs and steps of {:g} ms"
         raise InputError(
             f"the network has {told.format(*ours)}, but the task has {told.format(*theirs)}."
         )
+
+
+def _channels(given: Channels, what: str) -> tuple[int, int, float]:
+    if isinstance(given, type) or not hasattr(given, "n_inputs"):
+        raise not_a(what, given)
+    return given.n_inputs, given.n_outputs, given.dt_ms
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -88,9 +95,10 @@ class Network:
         circuit = Circuit(**settings)
         n = circuit.n_units
         allowed = np.ones((n, n), bool) if mask is None else flags(mask, "mask", (n, n))
-        arrays = circuit.draw(task.n_inputs, task.n_outputs, seed, allowed)
+        n_inputs, n_outputs, dt_ms = _channels(task, "a task")
+        arrays = circuit.draw(n_inputs, n_outputs, seed, allowed)
         meta = {"created": {"seed": int(seed), **circuit.changed()}}
-        return cls(**arrays, dt_ms=task.dt_ms, meta=meta)
+        return cls(**arrays, dt_ms=dt_ms, meta=meta)
 
     @classmethod
     def from_arrays(
@@ -151,15 +159,23 @@ class Network:
         )
 
     def to_bytes(self) -> bytes:
-        arrays: Any = {key: v for key, v in vars(self).items() if isinstance(v, np.ndarray)}
+        fields = vars(self.replace())  # checked again, so that every file that is written loads
+        arrays: Any = {key: v for key, v in fields.items() if isinstance(v, np.ndarray)}
         meta = {"format": FORMAT, "dt_ms": self.dt_ms, "activation": self.activation}
         file = io.BytesIO()
-        np.savez(file, meta=json.dumps(self.meta | meta), **arrays)
+        np.savez(file, meta=_as_json(self.meta | meta), **arrays)
         return file.getvalue()
 
     def save(self, path: str | Path) -> None:
         """Write an .npz file that `load` and `numpy.load` open."""
-        files.write_atomically(Path(path), self.to_bytes())
+        content, path = self.to_bytes(), Path(path).expanduser()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        files.write_atomically(path, content)
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        """Copies and pickles are checked and read-only too."""
+        vars(self).update(fields)
+        self.__post_init__()
 
     def __repr__(self) -> str:
         return (
@@ -173,7 +189,7 @@ _OPTIONAL = ("x0", "sign", "cell_type", "mask", "b_rec", "b_out", "meta")
 
 def load(path: str | Path) -> Network:
     """Open a network that `Network.save` or a study wrote."""
-    return read(Path(path), str(path))
+    return read(Path(path).expanduser(), str(path))
 
 
 def read(source: Path | BinaryIO, label: str) -> Network:
@@ -194,6 +210,22 @@ def read(source: Path | BinaryIO, label: str) -> Network:
         raise InputError(
             f"{label} is not a stressrnn network. For other tools' files, use `stressrnn import`."
         ) from None
+
+
+def _as_json(meta: dict[str, Any]) -> str:
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.generic | np.ndarray):
+            value = value.tolist()
+        if isinstance(value, dict):
+            return {plain(key): plain(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        return str(value) if isinstance(value, Path) else value
+
+    try:
+        return json.dumps(plain(meta))
+    except TypeError as error:
+        raise InputError(f"meta can hold text, numbers, lists and dicts alone: {error}.") from None
 
 
 def _checked(net: Network) -> dict[str, Any]:
@@ -222,7 +254,13 @@ def _checked(net: Network) -> dict[str, Any]:
         )
     if noise.min() < 0:
         raise InputError(f"noise must be at least 0, not {noise.min():g}.")
+    if not isinstance(net.meta, dict):
+        raise InputError(f"meta must be a dict, not {net.meta!r:.60}.")
+    for key in ("format", "dt_ms", "activation"):
+        if key in net.meta:
+            raise InputError(f"the network's file uses the key {key!r} of meta. Choose another.")
     return {
+        "meta": copy.deepcopy(net.meta),
         "w_rec": w_rec,
         "w_in": w_in,
         "w_out": w_out,

@@ -1,10 +1,9 @@
 """The base of every table of settings, whether it comes from Python or from a study file."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Annotated, Any, Self, TypeVar
 
-import numpy as np
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -119,8 +118,11 @@ def _explain(error: ValidationError) -> str:
 
 
 def as_list(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
+    """The items of any sequence or array. Anything else, text included, is one item."""
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers, and pandas' columns
         value = value.tolist()
+    if isinstance(value, Iterator | KeysView | ValuesView):
+        return list(value)
     return value if isinstance(value, list | tuple | range) else [value]
 
 

@@ -38,7 +38,12 @@ Amount = float | Sequence[float]
 Dispersion = Annotated[float, Field(ge=0, le=limits.DISPERSION)]
 
 
-class Scaling(Settings):
+class Timed(Settings):
+    epoch: Name | None = None
+    """The part of each trial in which it acts. None is the whole trial."""
+
+
+class Scaling(Timed):
     delta: Range[Annotated[float, Field(ge=-1, le=limits.DELTA)]]
     dispersion: Dispersion
 
@@ -52,12 +57,12 @@ class GainScaling(Scaling):
     population: Name
 
 
-class Silencing(Settings):
+class Silencing(Timed):
     population: Name
     fraction: Range[Fraction]
 
 
-class AddedNoise(Settings):
+class AddedNoise(Timed):
     population: Name
     sigma: Range[NonNegative]
 
@@ -67,32 +72,42 @@ Term = WeightScaling | GainScaling | Silencing | AddedNoise
 
 @dataclasses.dataclass(frozen=True)
 class Stress:
-    """One or more changes to a circuit. `a + b` applies both, with independent draws."""
+    """One or more changes to a circuit.
+
+    `a + b` applies both, with independent draws, and each keeps its own timing.
+    """
 
     terms: tuple[Term, ...] = ()
-    epoch: str | None = None
+
+    def __post_init__(self) -> None:
+        limits.count(len(self.epochs), "the number of epochs in a stress", limits.TIMED_EPOCHS, 0)
 
     def __add__(self, other: "Stress") -> "Stress":
-        if self.epoch != other.epoch:
-            raise InputError(
-                "combined stresses must share one epoch: combine them first, then use `during`."
-            )
-        return Stress(self.terms + other.terms, self.epoch)
+        return Stress(self.terms + other.terms)
 
-    def during(self, epoch: str) -> "Stress":
-        """The same stress, confined to one of the task's epochs, such as `delay`."""
-        return Stress(self.terms, epoch)
+    def during(self, epoch: str | None) -> "Stress":
+        """The same stress, all of it confined to one of the task's epochs, such as `delay`."""
+        return Stress(tuple(term.replace(epoch=epoch) for term in self.terms))
+
+    @property
+    def epochs(self) -> list[str]:
+        """The epochs to which some part of it is confined."""
+        return sorted({term.epoch for term in self.terms if term.epoch})
 
     def describe(self) -> dict[str, object]:
-        terms = [{"kind": type(t).__name__, **t.model_dump(mode="json")} for t in self.terms]
-        return {"terms": terms, "epoch": self.epoch}
+        terms = [
+            {"kind": type(term).__name__, **term.model_dump(mode="json", exclude_none=True)}
+            for term in self.terms
+        ]
+        shared = {term.epoch for term in self.terms}
+        return {"terms": terms, "epoch": shared.pop() if len(shared) == 1 else None}
 
     def check_fits(self, sign: np.ndarray, cell_type: np.ndarray, epochs: Iterable[str]) -> None:
         """Refuse populations that these units lack, and an epoch that is not among `epochs`."""
         for name in self.populations():
             members(name, sign, cell_type)
-        if self.epoch is not None:
-            choose(self.epoch, epochs, "epoch")
+        for epoch in self.epochs:
+            choose(epoch, epochs, "epoch")
 
     def populations(self) -> set[str]:
         keys = ("source", "target", "population")
@@ -131,13 +146,13 @@ def named(name: str, delta: Amount = 0.5, dispersion: float = DISPERSION) -> Str
 
     Names are `w_SOURCE_to_TARGET_up`, `r_POPULATION_up`, `w_up`, `r_up`, the same with `_down`,
     `silence_POPULATION` (delta is the fraction) and `noise_POPULATION` (delta is the amplitude).
-    Join names with `+` to combine them, and end with `@EPOCH` to confine them. `0.5*NAME` takes
-    half of `delta`.
+    Join names with `+` to combine them. `0.5*NAME` takes half of `delta`. `NAME@EPOCH` acts in one
+    epoch alone; in a sum, write `(A+B)@EPOCH` or `A+(B@EPOCH)`.
 
     >>> named("w_e_to_e_down", 0.25) == scale_weights("e", "e", delta=-0.25)
     True
     """
-    parts, epoch = parse(name)
+    parts = parse(name)
     low, high = _Magnitude(delta=delta).delta
     if low < 0:
         raise InputError(
@@ -151,10 +166,11 @@ def named(name: str, delta: Amount = 0.5, dispersion: float = DISPERSION) -> Str
         least, most = low * part.share, high * part.share
         signed = (-most + 0.0, -least + 0.0) if part.down else (least, most)
         if part.kind == "silence":
-            stress += silence(*part.populations, fraction=signed)
+            one = silence(*part.populations, fraction=signed)
         elif part.kind == "noise":
-            stress += add_noise(*part.populations, sigma=signed)
+            one = add_noise(*part.populations, sigma=signed)
         else:
             scale = scale_gain if part.kind == "r" else scale_weights
-            stress += scale(*part.populations, delta=signed, dispersion=dispersion)
-    return stress.during(epoch) if epoch else stress
+            one = scale(*part.populations, delta=signed, dispersion=dispersion)
+        stress += one.during(part.epoch)
+    return stress

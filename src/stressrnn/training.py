@@ -13,11 +13,11 @@ from stressrnn import limits, update
 from stressrnn import seeds as streams
 from stressrnn.engine import choice, memory
 from stressrnn.engine.interface import Weights
-from stressrnn.engine.rig import Rack, Rig, rigs_for, unstack
+from stressrnn.engine.rig import Rack, Rig, check_cohort, rigs_for, unstack
 from stressrnn.network import Network
 from stressrnn.recipe import Recipe
 from stressrnn.stress import Stress
-from stressrnn.tasks.task import Task
+from stressrnn.tasks.task import Task, check_task
 from stressrnn.tasks.trials import Trials
 
 _VALIDATION_TRIALS = 200
@@ -55,6 +55,7 @@ def train(
 
     `recipe` takes the settings of `Recipe`, such as `steps`. `loss(rates, outputs, goal)`, written
     with `jax.numpy`, replaces the paper's loss and its rate penalty. Validation changes no weight.
+    A network that has trained with this seed before gets new trials, not the same ones again.
     """
     options: dict[str, Any] = {"stress": stress, "engine": engine, "loss": loss}
     pauses: dict[str, Any] = {"validate_every": validate_every, "snapshots_at": snapshots_at}
@@ -78,11 +79,14 @@ def train_cohort(
     On a GPU, as many as fit its memory train at once. The results are those of `train`, up to
     rounding.
     """
+    check_task(task)
     settings = Recipe(**recipe)
     stages = settings.stages(task)
     every = limits.count(validate_every, "validate_every", limits.TRAINING_STEPS)
     kept = {limits.count(step, "each of snapshots_at", settings.steps) for step in snapshots_at}
-    rigs = rigs_for(networks, task, stress, [streams.derive(s, "training") for s in seeds], engine)
+    check_cohort(networks, seeds)
+    fresh = [_unused_seed(network, seed) for network, seed in zip(networks, seeds, strict=True)]
+    rigs = rigs_for(networks, task, stress, [streams.derive(s, "training") for s in fresh], engine)
     size = _networks_at_once(rigs[0], settings, max(stage.n_steps for stage, _ in stages), loss)
     results = []
     for start in range(0, len(rigs), size):
@@ -91,6 +95,13 @@ def train_cohort(
         trainer.run(stages, {*range(every, settings.steps, every), settings.steps}, kept)
         results += trainer.results(stress)
     return results
+
+
+def _unused_seed(network: Network, seed: int) -> int:
+    """`seed`, or one derived from it where the network has learned from its trials before."""
+    earlier = network.meta.get("training", [])
+    repeats = sum(record["seed"] == seed and record["recipe"]["steps"] > 0 for record in earlier)
+    return streams.derive(seed, "again", repeats) if repeats else seed
 
 
 def _networks_at_once(rig: Rig, recipe: Recipe, n_steps: int, loss: update.Loss | None) -> int:
@@ -120,7 +131,10 @@ class _Trainer:
         self.rule = update.Rule(rack.engine, recipe.dale, loss)
         self.signs = rack.place([update.Signs.of(rig.network) for rig in rack.rigs])
         self.state = update.initial_state(rack.weights, self.signs)
-        self.generators = [streams.generator(seed, "training trials") for seed in seeds]
+        self.generators = [
+            streams.generator(_unused_seed(rig.network, seed), "training trials")
+            for rig, seed in zip(rack.rigs, seeds, strict=True)
+        ]
         self.losses = np.zeros((len(seeds), recipe.steps), np.float32)
         self.validation: list[dict[int, float]] = [{} for _ in seeds]
         self.snapshots: dict[int, list[Network]] = {}
@@ -201,11 +215,26 @@ class _Trainer:
                 "loss": _curve(self.losses[k]),
                 "validation": [[step, _or_none(a)] for step, a in self.validation[k].items()],
             }
-            meta = network.meta | {"training": [*network.meta.get("training", []), record]}
             course = self.losses[k], self.validation[k], skipped[k]
-            snapshots = {step: networks[k] for step, networks in self.snapshots.items()}
-            results.append(Trained(network.replace(meta=meta), *course, snapshots))
+            snapshots = {
+                step: _with_record(networks[k], _cut_short(record, step))
+                for step, networks in self.snapshots.items()
+            }
+            results.append(Trained(_with_record(network, record), *course, snapshots))
         return results
+
+
+def _with_record(network: Network, record: dict[str, Any]) -> Network:
+    history = [*network.meta.get("training", []), record]
+    return network.replace(meta=network.meta | {"training": history})
+
+
+def _cut_short(record: dict[str, Any], step: int) -> dict[str, Any]:
+    curves = {
+        name: [point for point in record[name] if point[0] <= step]
+        for name in ("loss", "validation")
+    }
+    return record | curves | {"stopped_at": step}
 
 
 def _accuracy(task: Task, trials: Trials, outputs: np.ndarray) -> float:

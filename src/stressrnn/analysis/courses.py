@@ -5,9 +5,9 @@ import pandas as pd
 
 from stressrnn.analysis.trial_measures import TrialMeasures
 from stressrnn.engine.simulation import simulate
-from stressrnn.network import Network
+from stressrnn.network import Network, check_channels
 from stressrnn.stress import Stress
-from stressrnn.tasks.task import Task
+from stressrnn.tasks.task import Task, check_task
 from stressrnn.tasks.trials import Trials, time_average
 
 
@@ -21,6 +21,7 @@ def traces(
     engine: str = "auto",
 ) -> pd.DataFrame:
     """One row per trial and step: `output_0`, ..., `r_e`, `h_e_to_e`, `h_i_to_e`, `ei_ratio`."""
+    check_channels(network, task)
     run = simulate(network, trials, stress=stress, seed=seed, engine=engine)
     measurer = TrialMeasures(network, task)
     with np.errstate(all="ignore"):
@@ -38,6 +39,7 @@ def traces(
 
 def clear_examples(task: Task, seed: int) -> Trials:
     """Two trials with different answers and, where the task has evidence, the most of it."""
+    check_task(task)
     trials = task.sample(min(200, task.block_size), seed)
     if "evidence" in trials.metadata:
         evidence = trials.metadata["evidence"]

@@ -4,8 +4,9 @@ import dataclasses
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 import scipy.linalg
-from jaxtyping import Complex, Float
+from jaxtyping import Bool, Complex, Float
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
@@ -16,6 +17,7 @@ from stressrnn.errors import InputError, choose
 from stressrnn.network import Network, check_channels
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
+from stressrnn.tasks.trials import Trials
 
 State = Float[np.ndarray, " unit"]
 _RATE_AND_SLOPE: dict[str, Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]] = {
@@ -45,6 +47,29 @@ class Point:
     @property
     def fixed(self) -> bool:
         return self.speed <= FIXED_SPEED
+
+
+class Points(list[Point]):
+    """The points under one draw of the stress, slowest first. `print` it for their spread."""
+
+    draws: pd.DataFrame
+    """`n_fixed`, `n_stable`, `n_slow` and `leading_eigenvalue` under each draw, this one first.
+
+    The eigenvalue is the largest real part at the slowest point, per second.
+    """
+
+    def __repr__(self) -> str:
+        first, leading = self.draws.iloc[0], self.draws["leading_eigenvalue"]
+        said = f"{first['n_fixed']:.0f} fixed and {first['n_slow']:.0f} slow points"
+        if self:
+            said += f", with a leading eigenvalue of {leading.iloc[0]:.3g}/s at the slowest"
+        if leading.nunique() > 1:
+            said += (
+                f". Over {len(leading)} draws of the stress, that eigenvalue runs from "
+                f"{leading.min():.3g} to {leading.max():.3g}/s, with a median of "
+                f"{leading.median():.3g}/s"
+            )
+        return f"{said}."
 
 
 class _Flow:
@@ -114,28 +139,69 @@ def fixed_points(
     epoch: str = "delay",
     n_starts: int = 32,
     max_speed: float = 0.5,
+    n_draws: int = 8,
     seed: int = 0,
     engine: str = "auto",
-) -> list[Point]:
+) -> Points:
     """Fixed and slow points under an epoch's mean input, slowest first.
 
     The search starts near states that trials visit in that epoch, and finds only what they lead
-    to. Under `stress`, the network keeps one draw of it.
+    to. A stress counts only as far as it acts in that epoch. Its random factors move the points,
+    so the search is made under `n_draws` draws: the list holds the points of the first, and its
+    `.draws` sums up each.
     """
     check_channels(network, task)
     n_starts = limits.count(n_starts, "n_starts", 10_000)
+    n_draws = limits.count(n_draws, "n_draws", 10_000)
     trials = task.sample(max(n_starts, min(200, task.block_size)), seed)
     when = trials.epochs[choose(epoch, trials.epochs, "epoch")]
     if not when.any():
         raise InputError(f"no trial has any step in the epoch {epoch!r}.")
-    mean_input, stressed = (
-        trials.inputs[when].mean(axis=0, dtype=float),
-        realise(network, stress, seed),
-    )
-    rates = simulate(stressed, trials[:n_starts], seed=seed, engine=engine).rates[when[:n_starts]]
-    visited = rates[seeds.generator(seed, "starts").permutation(len(rates))[:n_starts]]
-    visited = visited[np.abs(visited).max(axis=1) < 1e6]  # runaway trials lead nowhere
-    flow = _Flow(stressed, mean_input)
-    return points_from(
-        stressed, mean_input, visited @ flow.weights.T + flow.push, max_speed=max_speed
-    )
+    mean_input = trials.inputs[when].mean(axis=0, dtype=float)
+    during = epochs_throughout(stress, trials, when)
+
+    def search(stressed: Network) -> list[Point]:
+        run = simulate(stressed, trials[:n_starts], seed=seed, engine=engine)
+        rates = run.rates[when[:n_starts]]
+        visited = rates[seeds.generator(seed, "starts").permutation(len(rates))[:n_starts]]
+        visited = visited[np.abs(visited).max(axis=1) < 1e6]  # runaway trials lead nowhere
+        flow = _Flow(stressed, mean_input)
+        starts = visited @ flow.weights.T + flow.push
+        return points_from(stressed, mean_input, starts, max_speed=max_speed)
+
+    first = realise(network, stress, seed, during)
+    points = Points(search(first))
+    summaries = [_summary(points)]
+    for draw in range(1, n_draws):
+        stressed = realise(network, stress, seeds.derive(seed, "draw", draw), during)
+        unchanged = np.array_equal(stressed.w_rec, first.w_rec)
+        summaries.append(summaries[0] if unchanged else _summary(search(stressed)))
+    points.draws = pd.DataFrame(summaries).rename_axis("draw")
+    return points
+
+
+def epochs_throughout(
+    stress: Stress | None, trials: Trials, when: Bool[np.ndarray, "trial time"]
+) -> list[str]:
+    """The epochs of a stress that cover these steps. One that covers only some is refused."""
+    covering = []
+    for name in stress.epochs if isinstance(stress, Stress) else ():
+        acts = trials.epochs[choose(name, trials.epochs, "epoch")][when]
+        if acts.all():
+            covering.append(name)
+        elif acts.any():
+            raise InputError(
+                f"the stress of the epoch {name!r} acts in only a part of the epoch searched, "
+                "so the network has no one set of fixed points there."
+            )
+    return covering
+
+
+def _summary(points: list[Point]) -> dict[str, float]:
+    fixed = [point for point in points if point.fixed]
+    return {
+        "n_fixed": len(fixed),
+        "n_stable": sum(point.stable for point in fixed),
+        "n_slow": len(points) - len(fixed),
+        "leading_eigenvalue": points[0].eigenvalues[0].real if points else np.nan,
+    }

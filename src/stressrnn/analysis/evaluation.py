@@ -7,19 +7,14 @@ import numpy as np
 import pandas as pd
 
 from stressrnn import limits
-from stressrnn.analysis.trial_measures import COUNTS, PerTrial, TrialMeasures, is_energy
+from stressrnn.analysis.metrics import Metric
+from stressrnn.analysis.trial_measures import PerTrial, TrialMeasures
 from stressrnn.analysis.values import measures, median
 from stressrnn.engine.rig import Rack, rigs_for
 from stressrnn.network import Network
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
-
-_UNDEFINED = {
-    "accuracy": "no trial has a right answer",
-    "accuracy_median": "no trial has a right answer",
-    "ei_ratio": "no step has any inhibition",
-}
 
 
 def evaluate(
@@ -35,7 +30,8 @@ def evaluate(
     """Performance, rates, drives and energy on the trials of `task.sample(n_trials, seed)`.
 
     Each trial runs `realisations` times, with fresh stress and state noise, and its values are
-    averaged. Accuracy, energy and costs are then means over trials; the rest are medians.
+    averaged. Accuracy, energy, costs and a task's own scores are then means over trials; the rest
+    are medians.
     A measure that has no value is NaN, with its reason in `.attrs["missing"]`.
     """
     sizes = {"n_trials": n_trials, "realisations": realisations}
@@ -60,9 +56,9 @@ def evaluate_cohort(
     size = 4 * (len(measurers[0].pathways) + 8) * n_trials * len(networks)
     limits.check_memory(size, f"the medians of {n_trials:,} trials", "Lower n_trials.")
 
-    tallies = [_Tally() for _ in networks]
+    tallies = [_Tally(measurer.table) for measurer in measurers]
     for blocks in zip(*(task.blocks(n_trials, seed) for seed in seeds), strict=True):
-        means = [_Mean(len(blocks[0])) for _ in networks]
+        means = [_Mean(len(blocks[0]), measurer.table) for measurer in measurers]
         for repeated in _repeats(blocks, realisations, task.block_size):
             for chunk in rack.observe(repeated):
                 for mean, measurer, (trials, seen) in zip(means, measurers, chunk, strict=True):
@@ -85,8 +81,8 @@ def _repeats(blocks: Sequence[Trials], times: int, size: int) -> Iterator[Sequen
 class _Mean:
     """Each trial's mean over its realisations, which arrive in turn. Counts are summed."""
 
-    def __init__(self, n: int) -> None:
-        self.n, self.position = n, 0
+    def __init__(self, n: int, table: dict[str, Metric]) -> None:
+        self.n, self.table, self.position = n, table, 0
         self.sums: PerTrial = defaultdict(lambda: np.zeros(n))
         self.counts: PerTrial = defaultdict(lambda: np.zeros(n))
 
@@ -100,13 +96,17 @@ class _Mean:
 
     def result(self) -> PerTrial:
         with np.errstate(invalid="ignore"):
-            return {k: v if k in COUNTS else v / self.counts[k] for k, v in self.sums.items()}
+            return {
+                name: total if self.table[name].reduce == "sum" else total / self.counts[name]
+                for name, total in self.sums.items()
+            }
 
 
 class _Tally:
     """Running float64 sums for means. Only the medians keep a number for each trial."""
 
-    def __init__(self) -> None:
+    def __init__(self, table: dict[str, Metric]) -> None:
+        self.table = table
         self.sums: dict[str, float] = defaultdict(float)
         self.counts: dict[str, int] = defaultdict(int)
         self.kept: dict[str, list[np.ndarray]] = defaultdict(list)
@@ -115,7 +115,7 @@ class _Tally:
         for name, value in (values | {"accuracy_median": values["accuracy"]}).items():
             known = value[~np.isnan(value)]
             self.counts[name] += len(known)
-            if name == "accuracy" or name in COUNTS or is_energy(name):
+            if self.table[name].reduce != "median":
                 self.sums[name] += known.sum()
             else:
                 with np.errstate(over="ignore"):
@@ -124,12 +124,13 @@ class _Tally:
     def result(self, network: Network) -> pd.Series:
         values: dict[str, float | str] = {}
         for name, count in self.counts.items():
-            if is_energy(name) and network.activation == "tanh":
+            metric = self.table[name]
+            if metric.family in ("energy", "cost") and network.activation == "tanh":
                 values[name] = "energy is undefined for tanh units, whose rates can be negative"
             elif not count:
-                values[name] = _UNDEFINED.get(name, "the task gives it on no trial")
+                values[name] = metric.undefined
             elif name in self.kept:
                 values[name] = median(np.concatenate(self.kept[name]))
             else:
-                values[name] = self.sums[name] / (1 if name in COUNTS else count)
+                values[name] = self.sums[name] / (1 if metric.reduce == "sum" else count)
         return measures(values)

@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
 from stressrnn.analysis import misfit as model
 from stressrnn.analysis.response_curves import Candidate, candidates_in
 from stressrnn.analysis.signatures import Change, read_signatures
 from stressrnn.analysis.tie_break import NEXT_ERROR, what_next
+from stressrnn.analysis.values import learned
 from stressrnn.errors import choose
 
 ALPHA = 0.02
 """Below the usual 0.05, because networks vary with heavier tails than the normal model's."""
 SMALLEST_PERCENT = 5.0
 """A measure has gone up or down once it has moved this far."""
+NEAR = 2.0
+"""A stressed level is near a measured one within this factor."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -30,12 +33,16 @@ class Screen:
     """Where candidates tie: what each predicts of what was not measured, most telling first."""
     curves: pd.DataFrame
     """Each candidate's misfit at each magnitude."""
+    withheld: str = ""
+    """Why there is no answer, if there is none."""
 
     @property
     def consistent(self) -> list[str]:
         return self.table.loc[self.table["consistent"], "candidate"].tolist()
 
     def sentences(self) -> list[str]:
+        if self.withheld:
+            return [f"No answer: {self.withheld}."]
         fits, n = self.table[self.table["consistent"]], int(self.table["n"].max())
         if not n:
             return ["No candidate could be tested: the signatures' measures have no baseline."]
@@ -84,16 +91,16 @@ def screen(responses: pd.DataFrame, signatures: Mapping[str, Any]) -> Screen:
     """Hold signatures against the table from `responses`, or a screen's rows of metrics.csv.
 
     A signature is "up", "down" or {"percent": -35, "sem": 5}. A candidate is consistent if at some
-    magnitude the percent changes have p > 0.02, and at least half of its networks move by 5% or
-    more in each direction given. Its interval spans those magnitudes.
+    magnitude its networks show every signature, and the percent changes have p > 0.02. Its
+    interval spans those magnitudes. There is no answer if most networks have failed to learn.
     """
     measures = responses["metric"].unique().tolist()
     wanted = {
         choose(metric, measures, "measure"): s for metric, s in read_signatures(signatures).items()
     }
-    rows, curves, tied = [], [], []
+    rows, curves, tied, withheld = [], [], [], _failure_to_learn(responses)
     for candidate in candidates_in(responses, list(wanted)):
-        row, curve = _fit(candidate, wanted)
+        row, curve = _fit(candidate, wanted, withheld)
         rows.append(row)
         curves.append(curve)
         if row["consistent"]:
@@ -102,11 +109,28 @@ def screen(responses: pd.DataFrame, signatures: Mapping[str, Any]) -> Screen:
         ["consistent", "misfit"], ascending=[False, True], kind="stable"
     )
     table.insert(5, "rank", np.where(table["consistent"], 1, np.arange(1, len(table) + 1)))
-    return Screen(table.reset_index(drop=True), what_next(tied, list(wanted)), pd.concat(curves))
+    if withheld:
+        table["rank"] = np.nan
+    proposed = what_next(tied, list(wanted))
+    return Screen(table.reset_index(drop=True), proposed, pd.concat(curves), withheld)
+
+
+def _failure_to_learn(responses: pd.DataFrame) -> str:
+    if "chance" not in responses:
+        return ""
+    baseline = responses[(responses["stress"] == "none") & (responses["metric"] == "accuracy")]
+    baseline = baseline.dropna(subset="value")
+    failed = (~learned(baseline["value"], baseline["chance"])).sum()
+    if failed <= len(baseline) / 2:
+        return ""
+    return (
+        f"{failed} of {len(baseline)} networks are nearer to chance than to perfect before any "
+        "stress, so they are no model of a circuit that does the task"
+    )
 
 
 def _fit(
-    candidate: Candidate, wanted: dict[str, Change | str]
+    candidate: Candidate, wanted: dict[str, Change | str], withheld: str
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     z = np.stack([candidate.z[metric] for metric in wanted], axis=2)
     n, usable = z.shape[1], ~np.isnan(z).any(axis=(1, 2))
@@ -114,8 +138,8 @@ def _fit(
         ("delta", "delta_low", "delta_high", "misfit"), np.nan
     )
     row |= {"consistent": False, "p": np.nan, "n": n, "note": ""}
-    if not (n and usable.any()):
-        return row | {"note": "its signatures' measures are undefined"}, pd.DataFrame()
+    if withheld or not (n and usable.any()):
+        return row | {"note": withheld or "its signatures' measures are undefined"}, pd.DataFrame()
     z, deltas = z[usable], candidate.deltas[usable]
     numeric = {k: s for k, s in enumerate(wanted.values()) if isinstance(s, Change)}
     misfit, p = np.zeros(len(z)), np.ones(len(z))
@@ -131,6 +155,8 @@ def _fit(
             variance = model.spread(z[:, :, k : k + 1])[:, 0, 0] + NEXT_ERROR**2
             misfit = misfit + np.maximum(short, 0) ** 2 / variance
             consistent &= shown[metric].mean(axis=1) >= 0.5
+        else:
+            consistent &= _is_typical(signature, model.to_percent(z[:, :, k]))
     share_all = np.all(list(shown.values()), axis=0).mean(axis=1)
     best = np.lexsort((deltas, -share_all, misfit, ~consistent))[0]
     row |= {"delta": deltas[best], "misfit": misfit[best], "consistent": bool(consistent[best])}
@@ -145,6 +171,26 @@ def _fit(
         candidate=candidate.name, delta=candidate.deltas
     )
     return row, curve.assign(consistent=curve["consistent"].eq(True))
+
+
+def _is_typical(
+    measured: Change, percent: Float[np.ndarray, "magnitude network"]
+) -> Bool[np.ndarray, " magnitude"]:
+    """Whether the networks really change as was measured.
+
+    The misfit alone cannot tell: a few networks that run away widen its normal until anything fits.
+    """
+    low, high = measured.percent - 2 * measured.sem, measured.percent + 2 * measured.sem
+    median = np.median(percent, axis=1)
+    level = 100 + median
+    near = (level >= (100 + low) / NEAR - SMALLEST_PERCENT) & (
+        level <= (100 + high) * NEAR + SMALLEST_PERCENT
+    )
+    if low <= 0 <= high:
+        return near
+    # It clearly moved. Some network must move that way, and the median not the other way.
+    way = np.sign(measured.percent)
+    return near & (way * percent > 0).any(axis=1) & (way * median > -SMALLEST_PERCENT)
 
 
 def _shows(percent: np.ndarray, signature: Change | str) -> Bool[np.ndarray, "magnitude network"]:

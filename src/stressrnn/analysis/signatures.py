@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from stressrnn.errors import InputError, choose, place
-from stressrnn.operator_names import largest_magnitude
-from stressrnn.settings import Positive, Settings
+from stressrnn.operator_names import joined, largest_magnitude, parse
+from stressrnn.settings import Many, NonNegative, Positive, Settings
 
 MAGNITUDES = (
     *(0, 0.0125, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25),
@@ -49,9 +49,10 @@ def read_signatures(given: Any) -> dict[str, Change | str]:
 Signatures = Annotated[dict[str, Change | str], BeforeValidator(read_signatures)]
 
 
-def magnitudes_of(candidate: str, grid: Iterable[float] | None = None) -> list[float]:
+def magnitudes_of(candidate: str, grid: Any = None) -> list[float]:
     """The magnitudes of `grid` that an operator can take."""
-    chosen = sorted(float(d) for d in grid or MAGNITUDES if d <= largest_magnitude(candidate))
+    deltas = MAGNITUDES if grid is None else _Grid(deltas=grid).deltas
+    chosen = sorted(float(d) for d in deltas if d <= largest_magnitude(candidate))
     if not chosen:
         raise InputError(f"every magnitude is too large for {candidate}.")
     return chosen
@@ -61,8 +62,14 @@ def with_pairs(candidates: Iterable[str]) -> list[str]:
     """The candidates, then each two of them that act on different targets, at equal magnitudes."""
     singles = list(candidates)
     pairs = [
-        f"{a}+{b}"
-        for a, b in itertools.combinations(singles, 2)
-        if a.rpartition("_")[0] != b.rpartition("_")[0] and "@" not in a + b
+        joined(a, b) for a, b in itertools.combinations(singles, 2) if _targets(a) != _targets(b)
     ]
     return list(dict.fromkeys(singles + pairs))
+
+
+class _Grid(Settings):
+    deltas: Many[NonNegative]
+
+
+def _targets(name: str) -> set[tuple[object, ...]]:
+    return {(part.kind, part.populations, part.epoch) for part in parse(name)}

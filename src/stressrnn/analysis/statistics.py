@@ -1,6 +1,7 @@
 """Statistical tests with one network as the unit, all in one shape.
 
-SciPy and statsmodels do the testing. This file chooses their options, adds an estimate with its
+SciPy and statsmodels do the testing, but for the exact p of ranks, where SciPy allows no ties and
+loses the far tail to rounding. This file chooses their options, adds an estimate with its
 95% interval and an effect size, and turns data that allow no test into a stated reason.
 """
 
@@ -17,6 +18,7 @@ from statsmodels.stats.weightstats import DescrStatsW, ttost_ind
 from stressrnn.analysis.values import median
 
 _LARGEST_EXACT = 200
+_LARGEST_EXACT_PAIRS = 2000  # the smaller group's size times that of both
 _FEWEST_TO_RESAMPLE = 5
 
 
@@ -68,12 +70,16 @@ def _start_with_means(test: str, *samples: ArrayLike) -> tuple[Outcome, list[np.
 
 def welch(a: ArrayLike, b: ArrayLike, null: float = 0.0) -> Outcome:
     """Welch's t test of mean(a) - mean(b) against `null`."""
-    base, (x, y) = _start_with_means("Welch", a, b)
+    return _two_sample_t("Welch", a, b, null, variances="unequal")
+
+
+def _two_sample_t(test: str, a: ArrayLike, b: ArrayLike, null: float, variances: str) -> Outcome:
+    base, (x, y) = _start_with_means(test, a, b)
     if base.note:
         return base
     compared = DescrStatsW(x).get_compare(DescrStatsW(y))
-    statistic, p, _ = compared.ttest_ind(usevar="unequal", value=null)
-    low, high = compared.tconfint_diff(usevar="unequal")
+    statistic, p, _ = compared.ttest_ind(usevar=variances, value=null)
+    low, high = compared.tconfint_diff(usevar=variances)
     d = (base.estimate - null) / np.sqrt((x.var(ddof=1) + y.var(ddof=1)) / 2)
     return base.but(low=low, high=high, effect="Cohen d", effect_size=d, statistic=statistic, p=p)
 
@@ -103,37 +109,43 @@ def equivalence(a: ArrayLike, b: ArrayLike | None = None, *, margin: float) -> O
 
 
 def wilcoxon(values: ArrayLike) -> Outcome:
-    """The signed-rank test against 0: exact up to 200 untied values. Infinite values rank last."""
+    """The signed-rank test against 0: exact up to 200 values. Infinite values rank last."""
     base, (x,) = _start("Wilcoxon", "median", values)
     base = base.but(estimate=median(x))
     moved = _finite_stand_ins(x[x != 0])
     if base.note or not len(moved):
         return base.but(note=base.note or "every value is zero")
     ranks = stats.rankdata(np.abs(moved))
-    exact = len(moved) <= _LARGEST_EXACT and len(set(ranks)) == len(ranks)
-    result = stats.wilcoxon(moved, method="exact" if exact else "auto")
+    statistic = min(ranks[moved > 0].sum(), ranks[moved < 0].sum())
+    if len(moved) <= _LARGEST_EXACT:
+        p = _exact_signed_rank_p(ranks, statistic)
+    else:
+        p = stats.wilcoxon(moved).pvalue
     low, high = stats.quantile_test(x).confidence_interval()
     return base.but(
         low=low,
         high=high,
         effect="rank-biserial r",
         effect_size=(ranks * np.sign(moved)).sum() / ranks.sum(),
-        statistic=result.statistic,
-        p=result.pvalue,
+        statistic=statistic,
+        p=p,
         note="an interval needs at least 6 networks" if np.isnan(low) else "",
     )
 
 
 def mann_whitney(a: ArrayLike, b: ArrayLike) -> Outcome:
-    """The Mann-Whitney test. U counts the pairs in which `a` is larger."""
+    """The Mann-Whitney test: exact up to about 30 a group. U counts pairs with `a` larger."""
     base, (x, y) = _start("Mann-Whitney", "difference of medians", a, b)
     base = base.but(estimate=median(x) - median(y))
     if base.note or len({*x, *y}) == 1:
         return base.but(note=base.note or "the values do not vary")
-    result = stats.mannwhitneyu(x, y)
+    result = stats.mannwhitneyu(x, y, method="asymptotic")
+    exact = min(len(x), len(y)) * (len(x) + len(y)) <= _LARGEST_EXACT_PAIRS
     r = 2 * result.statistic / (len(x) * len(y)) - 1
     base = base.but(effect="rank-biserial r", effect_size=r)
-    base = base.but(statistic=result.statistic, p=result.pvalue)
+    base = base.but(
+        statistic=result.statistic, p=_exact_rank_sum_p(x, y) if exact else result.pvalue
+    )
     if min(len(x), len(y)) < _FEWEST_TO_RESAMPLE or not np.isfinite([*x, *y]).all():
         return base.but(note="an interval needs at least 5 networks a group, all finite")
     low, high = stats.bootstrap(
@@ -153,11 +165,10 @@ def brown_forsythe(a: ArrayLike, b: ArrayLike) -> Outcome:
     of = {"test": base.test, "estimate_of": "difference of spreads", "missing": base.missing}
     if base.note or min(map(len, known)) < 3:
         return base.but(**of, estimate=np.nan, note=base.note or "needs 3 networks a group")
-    spreads = welch(*(np.abs(x - np.median(x)) for x in known)).but(**of)
-    if spreads.note:
-        return spreads
-    statistic, p = stats.levene(*known, center="median")
-    return spreads.but(statistic=statistic, p=p)
+    # For two groups its F is the square of Student's t, which gives the interval too.
+    first, second = (np.abs(x - np.median(x)) for x in known)
+    spreads = _two_sample_t(base.test, first, second, 0.0, variances="pooled")
+    return spreads.but(**of, statistic=spreads.statistic**2)
 
 
 def regression(response: ArrayLike, **predictors: ArrayLike) -> Outcome:
@@ -189,6 +200,29 @@ def benjamini_hochberg(p: Sequence[float] | pd.Series) -> np.ndarray:
     if known.any():
         q[known] = stats.false_discovery_control(q[known])
     return q
+
+
+def _exact_signed_rank_p(ranks: np.ndarray, smaller_sum: float) -> float:
+    """Under the null, each rank is as likely to have either sign."""
+    doubled = (2 * ranks).astype(int)  # tied ranks are halves
+    chance_of_sum = np.zeros(doubled.sum() + 1)
+    chance_of_sum[0] = 1
+    for rank in doubled:
+        chance_of_sum = (chance_of_sum + np.roll(chance_of_sum, rank)) / 2
+    return min(1.0, 2 * chance_of_sum[: round(2 * smaller_sum) + 1].sum())
+
+
+def _exact_rank_sum_p(a: np.ndarray, b: np.ndarray) -> float:
+    """Under the null, the smaller group is as likely to hold any of the ranks."""
+    smaller, larger = sorted((a, b), key=len)
+    doubled = (2 * stats.rankdata(np.r_[smaller, larger])).astype(int)  # tied ranks are halves
+    # ways[k, s] counts the sets of k ranks whose sum is s.
+    ways = np.zeros((len(smaller) + 1, len(smaller) * doubled.max() + 1))
+    ways[0, 0] = 1
+    for rank in doubled:
+        ways[1:, rank:] = ways[1:, rank:] + ways[:-1, :-rank]
+    chance_of_sum, seen = ways[-1] / ways[-1].sum(), doubled[: len(smaller)].sum()
+    return min(1.0, 2 * min(chance_of_sum[: seen + 1].sum(), chance_of_sum[seen:].sum()))
 
 
 def _finite_stand_ins(values: np.ndarray) -> np.ndarray:

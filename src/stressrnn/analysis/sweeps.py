@@ -7,7 +7,8 @@ import pandas as pd
 
 from stressrnn.analysis.evaluation import evaluate
 from stressrnn.network import Network
-from stressrnn.tasks.task import Task
+from stressrnn.settings import as_list
+from stressrnn.tasks.task import Task, check_task
 
 
 def accuracy_by(
@@ -17,6 +18,7 @@ def accuracy_by(
 
     `options` are those of `evaluate`.
     """
-    tasks = {value: task.replace(**{setting: value}) for value in values}
+    check_task(task)
+    tasks = {value: task.replace(**{setting: value}) for value in as_list(values)}
     curve = {value: evaluate(network, t, **options)["accuracy"] for value, t in tasks.items()}
     return pd.Series(curve, name="accuracy").rename_axis(setting)

@@ -7,18 +7,21 @@ import pandas as pd
 from scipy import stats
 
 from stressrnn.analysis import misfit as model
+from stressrnn.analysis.metrics import MEASURES
 from stressrnn.analysis.response_curves import Candidate
 
 NEXT_ERROR = 0.05  # relative error assumed of a measurement yet to be made
 
-_NEXT = "accuracy|mse|confidence|angular_error|ei_ratio|energy|r_.*|h_.*"
+_NOT_RECORDABLE = {"accuracy_median", "drift"} | {
+    metric.name for metric in MEASURES if metric.family == "cost" or metric.reduce == "sum"
+}
 
 
 def what_next(tied: list[tuple[Candidate, np.ndarray]], measured: list[str]) -> pd.DataFrame:
     """Predictions span all of a candidate's consistent magnitudes, and all of its networks."""
     options = []
-    metrics = pd.Series(list(tied[0][0].z) if tied[1:] else [], dtype=str)
-    for metric in metrics[metrics.str.fullmatch(_NEXT)]:
+    metrics = tied[0][0].z if len(tied) > 1 else {}
+    for metric in (name for name in metrics if name not in _NOT_RECORDABLE):
         for condition, scale in (("the same stress", 1.0), ("half the stress", 0.5)):
             wanted = [(c, scale * _evenly(c.deltas, fits)) for c, fits in tied]
             off_the_grid = any(at.min() < c.deltas[0] for c, at in wanted)

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from stressrnn import populations
+from stressrnn.analysis import metrics
 from stressrnn.network import Network
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import MASK_EPSILON, Trials, time_average
@@ -13,7 +14,6 @@ from stressrnn.tasks.trials import MASK_EPSILON, Trials, time_average
 PerTrial = dict[str, Float[np.ndarray, " trial"]]
 
 RATE_COST, SYNAPSE_COST = 1 / 3, 2 / 3
-COUNTS = ("diverged_trials", "steps_without_inhibition")
 
 
 class TrialMeasures:
@@ -26,6 +26,7 @@ class TrialMeasures:
         types = np.unique(network.cell_type, return_index=True)[1]  # a unit of each, in order
         member = units[:, types]
         self.names = names
+        self.table = metrics.table_for(network.cell_type, task)
         self.pathways = _pathways(names)
         self._pooling = np.kron(member, member).T.astype(np.float32)
         self._averaging = (units / units.sum(axis=1, keepdims=True)).T
@@ -58,7 +59,7 @@ class TrialMeasures:
             values = {name: np.where(diverged, np.inf, v) for name, v in values.items()}
             values["accuracy"] = wrong
         skipped = np.bincount(np.nonzero(valid & ~inhibited)[0], minlength=len(valid)) * ~diverged
-        return values | dict(zip(COUNTS, (diverged, skipped), strict=True))
+        return values | {"diverged_trials": diverged, "steps_without_inhibition": skipped}
 
     def drives(
         self, signed: Float[np.ndarray, "trial time type type"]
@@ -90,19 +91,8 @@ class TrialMeasures:
         return {"energy": energy, **costs}
 
 
-def main_metrics(cell_type: np.ndarray, task: Task) -> list[str]:
-    """The names that `TrialMeasures` gives, without the parts of energy and the counts."""
-    names, scores = populations.names(cell_type), task.credit(task.example, task.example.targets)
-    activity = [*(f"r_{name}" for name in names), *(f"h_{name}" for name in _pathways(names))]
-    return [*scores, "mse", *activity, "ei_ratio", "energy"]
-
-
 def _pathways(names: list[str]) -> list[str]:
     return [f"{source}_to_{target}" for source, target in itertools.product(names, names)]
-
-
-def is_energy(metric: str) -> bool:
-    return metric == "energy" or metric.startswith("cost_")
 
 
 def _squared_error(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,3 +47,15 @@ def interaction(
 ) -> pd.Series:
     """What two changes do together, beyond the sum of what each does alone."""
     return both - first - second + neither
+
+
+def learned(accuracy: Any, chance: Any) -> Any:
+    """Whether a network is at least halfway from chance to perfect."""
+    return accuracy >= (1 + chance) / 2
+
+
+def both_known(first: pd.Series, second: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Two measures of the same networks, each missing wherever the other is."""
+    first, second = first.align(second)
+    known = first.notna() & second.notna()
+    return first.where(known), second.where(known)

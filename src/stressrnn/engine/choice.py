@@ -25,7 +25,7 @@ def select(name: str, network: Network, stress: Stress | None) -> Engine:
     """`auto` is the compiled engine on a CPU, if it is built, covers the model and is faster."""
     name = choose(name, library.ENGINES, "engine")
     uncovered = library.uncovered(
-        network.activation, network.biases, stress.epoch if stress else None
+        network.activation, network.biases, bool(stress and stress.epochs)
     )
     if name == "jax" or (name == "auto" and (uncovered or jax.default_backend() != "cpu")):
         return JaxEngine()

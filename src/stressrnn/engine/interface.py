@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float32, Int32, UInt32
+from jaxtyping import Float32, Int32, UInt32
 
 Array = jax.Array | np.ndarray
 Rates = Float32[Array, "trial time unit"]
@@ -37,6 +37,8 @@ class Model:
     sources: Float32[Array, "term unit"]
     targets: Float32[Array, "term unit"]
     stressed_sources: Int32[Array, " row"]
+    acting: tuple[tuple[int, ...], ...] = dataclasses.field(metadata={"static": True})
+    """For each phase of a trial, the terms that act in it."""
     activation: str = dataclasses.field(metadata={"static": True})
     n_populations: int = dataclasses.field(metadata={"static": True})
 
@@ -47,9 +49,9 @@ class Batch(NamedTuple):
     inputs: Float32[Array, "trial time input"]
     trial_id: UInt32[Array, " trial"]
     log_mean: Float32[Array, "trial term"]
-    gain: Float32[Array, "trial #unit"]
-    added_variance: Float32[Array, "trial #unit"]
-    when: Bool[Array, "trial time"] | None
+    gain: Float32[Array, "trial phase #unit"]
+    added_variance: Float32[Array, "trial phase #unit"]
+    phase: Int32[Array, "trial time"] | None
 
 
 class Objective(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float32, Int32
+from jaxtyping import Float32, Int32
 
 from stressrnn.engine import memory, philox
 from stressrnn.engine.interface import (
@@ -32,8 +32,15 @@ ACTIVATIONS: dict[str, Callable[[Any], jax.Array]] = {
 
 # Without this, recent GPUs multiply float32 with 10 bits of precision.
 einsum = partial(jnp.einsum, precision="highest")
+matmul = partial(jnp.matmul, precision="highest")
 
-When = Bool[Array, "trial time"] | None
+Phase = Int32[Array, "trial time"] | None
+
+
+def at_each_step(
+    by_phase: Float32[Array, "trial phase #unit"], phase: Phase
+) -> Float32[Array, "trial #time #unit"]:
+    return by_phase if phase is None else jnp.take_along_axis(by_phase, phase[:, :, None], axis=1)
 
 
 class Synapses(NamedTuple):
@@ -41,52 +48,55 @@ class Synapses(NamedTuple):
 
     unstressed: Float32[Array, "unit target"]
     rows: Int32[Array, " row"]
-    stressed: Float32[Array, "trial row target"]
-    gain: Float32[Array, "trial #unit"]
+    stressed: tuple[Float32[Array, "*#trial row target"], ...]
+    """Those rows in each phase. They have no trial axis where no term acts."""
+    gain: Float32[Array, "trial phase #unit"]
 
-    def transmit(self, rates: Rates, when: When) -> Float32[Array, "trial time target"]:
-        sent = rates * self.gain[:, None]
-        spared = jnp.ones(len(self.unstressed), sent.dtype).at[self.rows].set(0)
-        drive = einsum("btr,brq->btq", sent[:, :, self.rows], self.stressed)
+    def transmit(self, rates: Rates, phase: Phase) -> Float32[Array, "trial time target"]:
+        sent = rates * at_each_step(self.gain, phase)
+        drive = matmul(sent[:, :, self.rows], self.stressed[0])
+        for k, rows in enumerate(self.stressed[1:], 1):
+            assert phase is not None
+            drive = jnp.where(phase[:, :, None] == k, matmul(sent[:, :, self.rows], rows), drive)
         if len(self.rows) < len(self.unstressed):
-            drive += einsum("btu,uq->btq", sent * spared, self.unstressed)
-        if when is None:
-            return drive
-        return jnp.where(when[:, :, None], drive, einsum("btu,uq->btq", rates, self.unstressed))
+            spared = jnp.ones(len(self.unstressed), sent.dtype).at[self.rows].set(0)
+            drive += matmul(sent * spared, self.unstressed)
+        return drive
 
 
 def stressed_synapses(weights: Weights, model: Model, batch: Batch) -> Synapses:
     rows, n_units = model.stressed_sources, len(model.alpha)
-    log_factor = jnp.zeros((len(batch.trial_id), len(rows), n_units), jnp.float32)
+    log_factors = []
     for k in range(len(model.log_sd)):
         normal = philox.normals(model.key, k + 1, batch.trial_id, rows, n_units)
         block = model.sources[k][rows, None] * model.targets[k]
-        log_factor += block * (batch.log_mean[:, k, None, None] + model.log_sd[k] * normal)
-    return Synapses(weights.rec, rows, weights.rec[rows] * jnp.exp(log_factor), batch.gain)
+        log_factors.append(block * (batch.log_mean[:, k, None, None] + model.log_sd[k] * normal))
+    stressed = tuple(
+        weights.rec[rows] * jnp.exp(sum(log_factors[k] for k in terms)) for terms in model.acting
+    )
+    return Synapses(weights.rec, rows, stressed, batch.gain)
 
 
 def _state_noise(model: Model, batch: Batch) -> Rates:
-    added = batch.added_variance[:, None]
-    if batch.when is not None:
-        added = added * batch.when[:, :, None]
+    added = at_each_step(batch.added_variance, batch.phase)
     steps = np.arange(batch.inputs.shape[1])
     normal = philox.normals(model.key, philox.NOISE_STREAM, batch.trial_id, steps, len(model.alpha))
     return jnp.sqrt(2 * model.alpha * (model.noise**2 + added)) * normal
 
 
 def _integrate(
-    activation: str, synapses: Synapses, x0: Array, external: Rates, alpha: Array, when: When
+    activation: str, synapses: Synapses, x0: Array, external: Rates, alpha: Array, phase: Phase
 ) -> Rates:
     """x <- x + alpha (W r - x) + external, where `external` holds the input and the noise."""
     rate = ACTIVATIONS[activation]
 
     def step(x: jax.Array, now: tuple[jax.Array, jax.Array | None]) -> tuple[jax.Array, jax.Array]:
-        push, stressed = now
-        drive = synapses.transmit(rate(x)[:, None], None if stressed is None else stressed[:, None])
+        push, phase = now
+        drive = synapses.transmit(rate(x)[:, None], None if phase is None else phase[:, None])
         x = x + alpha * (drive[:, 0] - x) + push
         return x, rate(x)
 
-    by_step = jax.tree.map(lambda a: a.swapaxes(0, 1), (external, when))
+    by_step = jax.tree.map(lambda a: a.swapaxes(0, 1), (external, phase))
     return jax.lax.scan(step, jnp.broadcast_to(x0, external[:, 0].shape), by_step)[1].swapaxes(0, 1)
 
 
@@ -96,22 +106,22 @@ _integrate_for_training = jax.custom_vjp(_integrate, nondiff_argnums=(0,))
 
 
 def _forward(
-    activation: str, synapses: Synapses, x0: Array, external: Rates, alpha: Array, when: When
+    activation: str, synapses: Synapses, x0: Array, external: Rates, alpha: Array, phase: Phase
 ) -> tuple[Rates, tuple[Any, ...]]:
     rates, sweep_back = jax.vjp(
-        lambda x0, external: _integrate(activation, synapses, x0, external, alpha, when),
+        lambda x0, external: _integrate(activation, synapses, x0, external, alpha, phase),
         x0,
         external,
     )
-    return rates, (sweep_back, synapses, x0, rates, alpha, when)
+    return rates, (sweep_back, synapses, x0, rates, alpha, phase)
 
 
 def _backward(activation: str, saved: tuple[Any, ...], d_rates: Rates) -> tuple[Any, ...]:
-    sweep_back, synapses, x0, rates, alpha, when = saved
+    sweep_back, synapses, x0, rates, alpha, phase = saved
     d_x0, d_external = sweep_back(d_rates)
     first = jnp.broadcast_to(ACTIVATIONS[activation](x0), rates[:, :1].shape)
     earlier = jnp.concatenate([first, rates[:, :-1]], axis=1)
-    _, to_weights = jax.vjp(lambda synapses: synapses.transmit(earlier, when), synapses)
+    _, to_weights = jax.vjp(lambda synapses: synapses.transmit(earlier, phase), synapses)
     return *to_weights(alpha * d_external), d_x0, d_external, None, None
 
 
@@ -124,14 +134,12 @@ def _rates(weights: Weights, model: Model, batch: Batch, synapses: Synapses) -> 
         drive += weights.b_rec
     external = model.alpha * drive + _state_noise(model, batch)
     return _integrate_for_training(
-        model.activation, synapses, weights.x0, external, model.alpha, batch.when
+        model.activation, synapses, weights.x0, external, model.alpha, batch.phase
     )
 
 
 def read_out(weights: Weights, batch: Batch, rates: Rates) -> Outputs:
-    gain = batch.gain[:, None]
-    if batch.when is not None:
-        gain = jnp.where(batch.when[:, :, None], gain, 1)
+    gain = at_each_step(batch.gain, batch.phase)
     outputs = einsum("btu,uo->bto", rates * gain, weights.out)
     return outputs if weights.b_out is None else outputs + weights.b_out
 
@@ -152,9 +160,9 @@ class JaxEngine:
         member = jax.nn.one_hot(model.population, model.n_populations, dtype=jnp.float32)
         onto_populations = synapses._replace(
             unstressed=einsum("uv,vq->uq", synapses.unstressed, member),
-            stressed=einsum("brv,vq->brq", synapses.stressed, member),
+            stressed=tuple(matmul(rows, member) for rows in synapses.stressed),
         )
-        drives = [onto_populations.transmit(rates * source, batch.when) for source in member.T]
+        drives = [onto_populations.transmit(rates * source, batch.phase) for source in member.T]
         weight = step_weight[:, :, None]
         return Observation(
             rates if keep_rates else None,
@@ -175,4 +183,6 @@ class JaxEngine:
         return jax.value_and_grad(loss)(weights)
 
     def bytes_per_trial(self, model: Model, n_steps: int, keep_rates: bool) -> int:
-        return memory.jax_trial(len(model.alpha), n_steps, len(model.stressed_sources))
+        return memory.jax_trial(
+            len(model.alpha), n_steps, len(model.acting) * len(model.stressed_sources)
+        )

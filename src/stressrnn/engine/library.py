@@ -1,10 +1,13 @@
 """Finding the compiled kernel. This file imports no JAX, so a run's parent process can ask."""
 
+import contextlib
+import contextvars
 import ctypes
 import functools
 import importlib.util
 import itertools
 import os
+from collections.abc import Iterator
 
 from stressrnn.errors import choose
 
@@ -41,10 +44,28 @@ def instruction_set() -> str:
     return choose(os.environ.get("STRESSRNN_ISA") or runnable[0], runnable, "STRESSRNN_ISA")
 
 
-def uncovered(activation: str, biases: bool, epoch: str | None) -> str | None:
+def uncovered(activation: str, biases: bool, timed: bool) -> str | None:
     """The part of a model that the kernel lacks, if any."""
     if activation != "relu":
         return f"the activation {activation}"
     if biases:
         return "biases"
-    return "stress confined to an epoch" if epoch else None
+    return "stress confined to an epoch" if timed else None
+
+
+_in_use: contextvars.ContextVar[set[str]] = contextvars.ContextVar("engines in use")
+
+
+@contextlib.contextmanager
+def engines_used() -> Iterator[set[str]]:
+    """Collects the name of each engine that simulates something in this block."""
+    names: set[str] = set()
+    token = _in_use.set(names)
+    try:
+        yield names
+    finally:
+        _in_use.reset(token)
+
+
+def note_use(name: str) -> None:
+    _in_use.get(set()).add(name)

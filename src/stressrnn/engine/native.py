@@ -88,13 +88,18 @@ class NativeEngine:
         *extra: Array,
     ) -> list[jax.Array]:
         per_unit = len(batch.inputs), len(model.alpha)
-        noise_sd = jnp.sqrt(2 * model.alpha * (model.noise**2 + batch.added_variance))
+        noise_sd = jnp.sqrt(2 * model.alpha * (model.noise**2 + batch.added_variance[:, 0]))
         results = [jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes]
         call = jax.ffi.ffi_call(_registered(symbol), results, vmap_method="sequential")
         return list(
             call(
                 *(weights.rec, weights.inp, weights.out, weights.x0, model.alpha, batch.inputs),
-                *(model.key, batch.trial_id, jnp.broadcast_to(batch.gain, per_unit), noise_sd),
+                *(
+                    model.key,
+                    batch.trial_id,
+                    jnp.broadcast_to(batch.gain[:, 0], per_unit),
+                    noise_sd,
+                ),
                 *(batch.log_mean, model.log_sd, model.sources, model.targets, *extra),
                 isa=np.int64(library.instruction_sets().index(self.instruction_set)),
             )

@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from stressrnn.engine import choice
+from stressrnn.engine import choice, library
 from stressrnn.engine.factors import Sampler
 from stressrnn.engine.interface import Batch, Engine, Model, Observation, Weights
 from stressrnn.errors import InputError
 from stressrnn.network import Network, check_channels
 from stressrnn.seeds import derive
 from stressrnn.stress import Stress
-from stressrnn.tasks.task import Task
+from stressrnn.tasks.task import Task, check_task
 from stressrnn.tasks.trials import Trials
 
 Tree = TypeVar("Tree")
@@ -24,11 +24,7 @@ class Rig:
     """A network under a stress, with its random streams. Each trial that it runs is a new one."""
 
     def __init__(self, network: Network, stress: Stress | None, seed: int, engine: str) -> None:
-        if not isinstance(network, Network):
-            raise InputError(
-                f"expected a Network, not {type(network).__name__}. "
-                "The result of `train` holds its network as `.network`."
-            )
+        check_network(network)
         self.network = network
         self._sampler = sampler = Sampler(stress, network, seed)
         self._trials_run = 0
@@ -46,6 +42,7 @@ class Rig:
             sources=sampler.sources,
             targets=sampler.targets,
             stressed_sources=np.flatnonzero(sampler.sources.any(axis=0)).astype(np.int32),
+            acting=sampler.acting,
             activation=network.activation,
             n_populations=len(self.cell_types),
         )
@@ -57,9 +54,31 @@ class Rig:
                 f"the network has {self.network.n_inputs} inputs, but the trials have shape "
                 f"(trial, time, input) = {trials.inputs.shape}."
             )
+        if trials.dt_ms not in (None, self.network.dt_ms):
+            raise InputError(
+                f"the network has steps of {self.network.dt_ms:g} ms, but the task of these "
+                f"trials has steps of {trials.dt_ms:g} ms."
+            )
         first, self._trials_run = self._trials_run, self._trials_run + len(trials)
         ids = np.arange(first, self._trials_run, dtype=np.uint32)
         return Batch(trials.inputs, ids, *self._sampler.draw(len(trials), trials.epochs))
+
+
+def check_network(given: object) -> None:
+    if not isinstance(given, Network):
+        raise InputError(
+            f"expected a Network, not {type(given).__name__}. "
+            "The result of `train` holds its network as `.network`."
+        )
+
+
+def check_cohort(networks: Sequence[Network], seeds: Sequence[int]) -> None:
+    if isinstance(networks, Network) or np.ndim(seeds) != 1:
+        raise InputError("a cohort needs a list of networks, and a list with a seed for each.")
+    if len(networks) != len(seeds) or not len(networks):
+        raise InputError(f"{len(networks)} networks need as many seeds, not {len(seeds)}.")
+    for network in networks:
+        check_network(network)
 
 
 def rigs_for(
@@ -70,8 +89,8 @@ def rigs_for(
     engine: str,
 ) -> list[Rig]:
     """A rig for each network and its seed. The networks must fit the task."""
-    if len(networks) != len(seeds) or not networks:
-        raise InputError(f"{len(networks)} networks need as many seeds, not {len(seeds)}.")
+    check_cohort(networks, seeds)
+    check_task(task)
     rigs = [Rig(net, stress, seed, engine) for net, seed in zip(networks, seeds, strict=True)]
     for network in networks:
         check_channels(network, task)
@@ -86,6 +105,7 @@ class Rack:
         if len(shapes) != 1:
             raise InputError("networks run together must share their sizes, types and activation.")
         self.rigs, self.engine = rigs, rigs[0].engine
+        library.note_use(self.engine.name)
         self.weights = self.place([rig.weights for rig in rigs])
         self.model = self.place([rig.model for rig in rigs])
 

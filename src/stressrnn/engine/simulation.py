@@ -1,6 +1,7 @@
 """`simulate`: a network's rates and outputs on given trials."""
 
 import dataclasses
+from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -61,17 +62,25 @@ class Run:
         return xr.Dataset(arrays, coords).where(xr.DataArray(trials.valid, dims=steps))
 
 
-def realise(network: Network, stress: Stress | None, seed: int = 0) -> Network:
+def realise(
+    network: Network, stress: Stress | None, seed: int = 0, during: Container[str] = ()
+) -> Network:
     """The network with one draw of `stress` built into its weights and noise.
 
-    It is the draw that `simulate` with this seed gives its first trial. An epoch is ignored.
+    It is the draw that `simulate` with this seed gives its first trial. Of the timed parts, only
+    those whose epoch is among `during` act.
     """
-    rig = Rig(network, stress and Stress(stress.terms), seed, "jax")
-    batch = rig.batch(Trials.of_inputs(np.zeros((1, 1, network.n_inputs))))
+    rig = Rig(network, stress, seed, "jax")
+    step = np.ones((1, 1), bool)
+    epochs = {name: step & (name in during) for name in (stress or Stress()).epochs}
+    silence = Trials.of_inputs(np.zeros((1, 1, network.n_inputs)))
+    batch = rig.batch(dataclasses.replace(silence, epochs=epochs | {"": step}))
+    phase = 0 if batch.phase is None else batch.phase.item()
     synapses = stressed_synapses(rig.weights, rig.model, batch)
-    w_rec, gain = network.w_rec.copy(), np.asarray(batch.gain[0])
-    w_rec[:, np.asarray(synapses.rows)] = np.asarray(synapses.stressed[0]).T
-    noise = np.sqrt(network.noise**2 + batch.added_variance[0])
+    w_rec, gain = network.w_rec.copy(), np.asarray(batch.gain[0, phase])
+    rows = np.reshape(synapses.stressed[phase], (-1, network.n_units))
+    w_rec[:, np.asarray(synapses.rows)] = rows.T
+    noise = np.sqrt(network.noise**2 + batch.added_variance[0, phase])
     return network.replace(w_rec=w_rec * gain, w_out=network.w_out * gain, noise=noise)
 
 

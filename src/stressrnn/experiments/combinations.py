@@ -16,6 +16,7 @@ from stressrnn.experiments.data import Analysis, Data, describe
 from stressrnn.experiments.design import BASELINE, Condition, Operator, Setup
 from stressrnn.experiments.experiment import WITHOUT_COSTS, GroupExperiment, TrialCount
 from stressrnn.experiments.measurement import Evaluation, Request
+from stressrnn.operator_names import joined
 from stressrnn.settings import Many, Positive
 from stressrnn.stress import Stress
 
@@ -25,6 +26,9 @@ HEADLINES = (("accuracy", "sum"), ("r_e", "product"))
 
 
 class Paired(Evaluation):
+    stored_as = "Paired"
+    version = 1
+
     second: Condition
 
     def stresses(self) -> list[Stress | None]:
@@ -57,7 +61,10 @@ class Combinations(GroupExperiment):
                 alone = Evaluation(condition=condition, n_trials=self.n_trials)
                 yield Request(group, cohort, setup.task, alone, metrics=WITHOUT_COSTS)
             for first, second in itertools.product(firsts, seconds):
-                labels = {"stress": f"{first.stress}+{second.stress}", "second_delta": second.delta}
+                labels = {
+                    "stress": joined(first.stress, second.stress),
+                    "second_delta": second.delta,
+                }
                 paired = Paired(condition=first, second=second, n_trials=self.n_trials)
                 yield Request(group, cohort, setup.task, paired, labels, WITHOUT_COSTS)
 
@@ -67,7 +74,7 @@ class Combinations(GroupExperiment):
         """By network, in percent: beyond the sum of the two changes, and beyond their product."""
         values = (
             data.values(
-                metric, stress=f"{self.stress}+{partner}", delta=delta, second_delta=second
+                metric, stress=joined(self.stress, partner), delta=delta, second_delta=second
             ),
             data.values(metric, stress=self.stress, delta=delta),
             data.values(metric, stress=partner, delta=second),

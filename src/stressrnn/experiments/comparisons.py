@@ -12,7 +12,8 @@ def compare_groups(found: Analysis, data: Data, metric: str, when: str, **labels
     values = data.by_group(metric, **labels)
     told = f"{prose.levels(values)}."
     for a, b in data.pairs:
-        outcome = found.test(f"{a} - {b}, {when}", metric, statistics.welch(values[a], values[b]))
+        outcome = data.compare(statistics.welch, (a, b), values[a], values[b])
+        found.test(f"{a} - {b}, {when}", metric, outcome)
         told += f" The difference, {a} minus {b}, is {prose.interval(outcome)}."
     return told
 

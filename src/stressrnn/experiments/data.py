@@ -1,14 +1,17 @@
 """An experiment's stored results, and what its analysis makes of them."""
 
 import dataclasses
+import re
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from stressrnn.analysis import statistics
 from stressrnn.analysis.statistics import Outcome, benjamini_hochberg
-from stressrnn.analysis.values import median, percent_change, quantile
+from stressrnn.analysis.values import both_known, median, percent_change, quantile
 from stressrnn.experiments.design import NONE
 
 
@@ -23,9 +26,19 @@ class Data:
     memoryless: float | None
     n_units: int
     """Of the experiment's own circuit."""
+    twins: dict[str, dict[str, str]] = dataclasses.field(default_factory=dict)
+    """For paired groups: a name for each network, which it shares with its twins in the others."""
+    unlearned: dict[str, str] = dataclasses.field(default_factory=dict)
+    """The networks of cohorts that mostly failed to learn, each with its cohort."""
 
     def where(self, **labels: Any) -> Self:
         return dataclasses.replace(self, metrics=rows(self.metrics, **labels))
+
+    def without_cohort(self, cohort: str | None) -> Self:
+        """Without one of the cohorts that failed to learn."""
+        networks = [name for name, its in self.unlearned.items() if its == cohort]
+        kept = self.metrics[~self.metrics["network"].isin(networks)]
+        return dataclasses.replace(self, metrics=kept)
 
     def levels(self, column: str, **labels: Any) -> list[Any]:
         """The values that a column takes, in the order in which they were asked for."""
@@ -61,9 +74,47 @@ class Data:
         """The first group with each of the others."""
         return [(self.groups[0], other) for other in self.groups[1:]]
 
+    def compare(
+        self, test: Callable[..., Outcome], groups: tuple[str, str], a: pd.Series, b: pd.Series
+    ) -> Outcome:
+        """`test` between two groups, or its paired form where the study pairs their networks."""
+        first, second = (self.twins.get(group, {}) for group in groups)
+        if set(first.values()) & set(second.values()):
+            return _PAIRED[test](a.rename(first), b.rename(second))
+        outcome = test(a, b)
+        if shared := set(map(_content, a.index)) & set(map(_content, b.index)):
+            note = f"{len(shared)} networks are in both groups"
+            return Outcome(outcome.test, outcome.n, outcome.n_other, outcome.missing, note=note)
+        return outcome
+
     @cached_property
     def _by_metric(self) -> dict[str, pd.DataFrame]:
         return dict(list(self.metrics.groupby("metric", observed=True)))
+
+
+def _content(network: str) -> str:
+    """A network from a folder is named by its file and then its hash. Copies share the hash."""
+    return re.sub(r".*-([0-9a-f]{16})$", r"\1", network)
+
+
+def _paired_t(a: pd.Series, b: pd.Series) -> Outcome:
+    return statistics.t_test(a - b).but(test="paired t", estimate_of="mean difference")
+
+
+def _paired_ranks(a: pd.Series, b: pd.Series) -> Outcome:
+    return statistics.wilcoxon(a - b).but(test="paired Wilcoxon", estimate_of="median difference")
+
+
+def _paired_spreads(a: pd.Series, b: pd.Series) -> Outcome:
+    distances = [(values - values.median()).abs() for values in both_known(a, b)]
+    return _paired_t(*distances).but(estimate_of="difference of spreads")
+
+
+_PAIRED: dict[Callable[..., Outcome], Callable[[pd.Series, pd.Series], Outcome]] = {
+    statistics.welch: _paired_t,
+    statistics.mann_whitney: _paired_ranks,
+    statistics.brown_forsythe: _paired_spreads,
+}
 
 
 def rows(table: pd.DataFrame, **labels: Any) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from pydantic import Field
 import stressrnn
 from stressrnn import analysis
 from stressrnn.analysis import statistics
-from stressrnn.analysis.values import measures
+from stressrnn.analysis.values import both_known, measures
 from stressrnn.errors import InputError
 from stressrnn.experiments import prose
 from stressrnn.experiments.comparisons import compare_groups
@@ -28,6 +28,9 @@ from stressrnn.tasks.task import Task
 
 
 class Decode(UnderCondition):
+    stored_as = "Decode"
+    version = 1
+
     n_trials: int
 
     def take(self, subject: Subject, task: Task) -> Result:
@@ -97,11 +100,11 @@ class Decoding(GroupExperiment):
 
 
 def _refit(found: Analysis, data: Data, said: str) -> str:
-    raw, refit = data.values("accuracy"), data.values("accuracy_refit")
+    raw, refit = both_known(data.values("accuracy"), data.values("accuracy_refit"))
     gain = found.test(f"{said}: refitted - own, paired", "accuracy", statistics.t_test(refit - raw))
     text = (
         f". A refitted threshold takes accuracy from {prose.mean(raw)} to "
-        f"{prose.mean(refit)} ({prose.evidence(gain)})"
+        f"{prose.mean(refit)} ({prose.count(refit)}; {prose.evidence(gain)})"
     )
     if data.memoryless is None:
         return text

@@ -1,6 +1,8 @@
 """Accuracy against the delay, within and beyond the trained range (the paper's Figure 2b)."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -23,16 +25,42 @@ def over_delays(
     delays_ms: Iterable[float],
     n_trials: int,
 ) -> Iterator[Request]:
-    """Each row's `regime` says whether its delay is short, trained or long."""
-    trained, cohorts = need(setup, "delay_ms", "a test of delays"), list(cohorts)
+    """Each row's `regime` says whether its delay is short, trained or long for its cohort."""
+    need(setup, "delay_ms", "a test of delays")
+    cohorts = list(cohorts)
     for delay in sorted(delays_ms):
         task = setup.task.updated({"delay_ms": delay})
-        outside = "short" if delay < np.min(trained) else "long" if delay > np.max(trained) else ""
-        labels = {"delay_ms": delay, "regime": outside or "trained"}
         for group, cohort in cohorts:
+            labels = {"delay_ms": delay, "regime": _regime(delay, cohort.trained_with("delay_ms"))}
             for condition in conditions:
                 evaluation = Evaluation(condition=condition, n_trials=n_trials)
                 yield Request(group, cohort, task, evaluation, labels, PERFORMANCE)
+
+
+def _regime(delay: float, trained: Any) -> str:
+    if trained is None:
+        return "untrained"
+    if delay < np.min(trained):
+        return "short"
+    return "long" if delay > np.max(trained) else "trained"
+
+
+def spans(data: Data) -> dict[str, list[float]]:
+    """The delays, in sets within which each group has one regime. Each set is named in words."""
+    by_regimes = defaultdict(list)
+    for delay in data.levels("delay_ms"):
+        ran = data.where(delay_ms=delay).metrics.drop_duplicates("group")
+        regimes = dict(zip(ran["group"], ran["regime"], strict=True))
+        by_regimes[tuple((g, regimes[g]) for g in data.groups if g in regimes)].append(delay)
+    named = {}
+    for groups, delays in by_regimes.items():
+        if len({regime for _, regime in groups}) == 1:
+            named[f"{groups[0][1]} delays"] = delays
+        else:
+            ends = prose.listing(dict.fromkeys([min(delays), max(delays)]), "to")
+            each = ", ".join(f"{regime} for {group}" for group, regime in groups)
+            named[f"delays of {ends} ms ({each})"] = delays
+    return named
 
 
 class Delay(GroupExperiment):
@@ -52,10 +80,10 @@ class Delay(GroupExperiment):
 
     def analyse(self, data: Data) -> Analysis:
         found = Analysis()
-        for regime in data.levels("regime"):
+        for span, delays in spans(data).items():
             for condition in self.conditions(self.deltas):
-                labels = {"regime": regime, **condition.labels()}
-                when = f"on {regime} delays, {prose.under(**condition.labels())}"
+                labels = {"delay_ms": delays, **condition.labels()}
+                when = f"on {span}, {prose.under(**condition.labels())}"
                 for metric in filter(data.has, ("accuracy", "angular_error", "drift")):
                     group_finding(found, data, metric, when, **labels)
         return found
@@ -64,5 +92,6 @@ class Delay(GroupExperiment):
         return (
             f"Each network ran {self.n_trials:,} trials at delays of "
             f"{prose.listing(self.delays_ms)} ms, {self.said(self.deltas)}. Its accuracy was "
-            "averaged over the delays within the trained range, and over the longer ones."
+            "averaged over the delays within the trained range, and over the longer ones. "
+            "Groups were always compared on the same delays."
         )

@@ -3,22 +3,23 @@
 import dataclasses
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, model_serializer, model_validator
 
 from stressrnn import NUMERICS, seeds, stress
 from stressrnn.circuit import Circuit
 from stressrnn.errors import InputError, choose, place
-from stressrnn.operator_names import spelling
+from stressrnn.operator_names import spelling, stored_spelling
 from stressrnn.recipe import Recipe
-from stressrnn.settings import NonNegative, Settings
+from stressrnn.settings import NonNegative, Settings, as_list
 from stressrnn.stress import DISPERSION, Dispersion, Stress
-from stressrnn.tasks.catalog import TaskSpec
+from stressrnn.tasks.catalog import KINDS, TaskSpec
+from stressrnn.tasks.task import Task
 
 Operator = Annotated[str, AfterValidator(spelling)]
 NONE = "none"
@@ -42,6 +43,15 @@ class Condition(Settings):
     def _check_magnitude(self) -> Self:
         self.operator()
         return self
+
+    @model_serializer(mode="wrap")
+    def _as_stored(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        settings = dump(self)
+        return (
+            settings | {"stress": stored_spelling(self.stress)}
+            if "stress" in settings
+            else settings
+        )
 
     def operator(self, from_zero: bool = False) -> Stress | None:
         """With `from_zero`, each trial draws its magnitude from 0 to `delta`, as in training."""
@@ -71,6 +81,8 @@ class NetworkFile:
     dt_ms: float
     activation: str
     biases: bool
+    trained_on: dict[str, Any]
+    """Its last task of training, as its file records it: a class's name and changed settings."""
 
     def cells(self) -> tuple[np.ndarray, np.ndarray]:
         return self.sign, self.cell_type
@@ -100,13 +112,37 @@ class Cohort:
         if self.files:
             return "imported"
         under = self.trained_under
-        kind = "naive" if under == BASELINE else f"{under.stress[:40]}_{under.delta:g}"
+        operator = stored_spelling(under.stress)[:40]
+        kind = "naive" if under == BASELINE else f"{operator}_{under.delta:g}"
         kind = re.sub(r"[^a-z0-9_.]", "-", kind if self.recipe.steps else "untrained")
         return f"{kind}_n{self.circuit.n_units}"
+
+    @cached_property
+    def cell_types(self) -> list[np.ndarray]:
+        """Each different set of cell types that its networks have."""
+        made_from: Any = self.files or [self.circuit]
+        return [np.array(types) for types in {(*np.unique(m.cells()[1]),) for m in made_from}]
 
     @property
     def has_negative_rates(self) -> bool:
         return any(made.activation == "tanh" for made in self.files or [self.circuit])
+
+    def trained_with(self, setting: str) -> Any:
+        """A setting of the task that these networks trained on, or None if it had no such setting.
+
+        Networks from a folder answer by their own records. Those without any are taken to have
+        trained on the study's task.
+        """
+        task = self.task.build()
+        if not self.files:
+            return getattr(task, setting, None)
+        values = [_recorded(file.trained_on, task, setting) for file in self.files]
+        if any(value != values[0] for value in values):
+            raise InputError(
+                f"the networks in {self.files[0].path.parent} trained with different values of "
+                f"{setting}, so none is the trained range of all. Put each kind in its own folder."
+            )
+        return values[0]
 
     def name(self, index: int) -> str:
         """The name of a network's file. It changes whenever the network would."""
@@ -134,6 +170,16 @@ class Cohort:
         return self.seed, self.task.kind, task, *settings
 
 
+def _recorded(trained_on: dict[str, Any], task: Task, setting: str) -> Any:
+    if setting in trained_on:
+        return tuple(as_list(trained_on[setting]))
+    known = {kind.__name__: kind for kind in (*KINDS.values(), type(task))}
+    if trained_on.get("kind") not in known:
+        return tuple(as_list(getattr(task, setting)))
+    field = known[trained_on["kind"]].model_fields.get(setting)
+    return field and tuple(as_list(field.get_default(call_default_factory=True)))
+
+
 class Overrides(Settings):
     """Settings that replace the study's own, for one experiment or cohort."""
 
@@ -153,6 +199,7 @@ class Declared:
     trained_under: Condition = BASELINE
     files: tuple[NetworkFile, ...] = ()
     size: int | None = None
+    paired_with: str | None = None
 
     def cohort(self, setup: "Setup") -> Cohort:
         made = setup.changed_by(self.overrides).cohort(self.trained_under)
@@ -176,7 +223,7 @@ class Setup:
 
     def changed_by(self, changes: Overrides) -> Self:
         with place("task"):
-            task = self.task.updated(changes.task, self.folder) if changes.task else self.task
+            task = self.task.updated(changes.task) if changes.task else self.task
         with place("network"):
             circuit = self.circuit.replace(**changes.network)
         with place("training"):
@@ -206,6 +253,19 @@ class Setup:
             else:
                 found[name] = self.cohort(inoculation if name == "resilient" else BASELINE)
         return found
+
+    def twins(self) -> dict[str, dict[str, str]]:
+        """For each paired folder, the name that each of its networks shares with its twins."""
+        originals = {name: d.paired_with for name, d in self.declared.items() if d.paired_with}
+        originals |= {original: original for original in originals.values()}
+        twins = {}
+        for name, original in originals.items():
+            cohort = self.declared[name].cohort(self)
+            twins[name] = {
+                cohort.name(k): f"{original}/{file.path.stem}"
+                for k, file in enumerate(cohort.files)
+            }
+        return twins
 
     @property
     def is_the_papers(self) -> bool:

@@ -32,7 +32,7 @@ class Energy(GroupExperiment):
                 measurement = Evaluation(
                     condition=condition, n_trials=self.n_trials, shared_trials=True
                 )
-                kept = "energy|cost_.*|diverged_trials"
+                kept = ("energy", "cost", "health")
                 yield Request(group, cohort, setup.task, measurement, metrics=kept)
 
     def analyse(self, data: Data) -> Analysis:
@@ -47,7 +47,8 @@ class Energy(GroupExperiment):
         found.findings.append(table3.finding(data, said, deviation, gaps, self.stress, deltas[-1]))
         for a, b in data.pairs:
             for delta in deltas:
-                outcome = statistics.brown_forsythe(deviation(a, delta), deviation(b, delta))
+                samples = deviation(a, delta), deviation(b, delta)
+                outcome = data.compare(statistics.brown_forsythe, (a, b), *samples)
                 found.test(f"{a} - {b} at {delta:g}, spread", "energy_deviation", outcome)
 
         cost = partial(cost_change, data, "cost_i_to_e")

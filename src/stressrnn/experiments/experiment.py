@@ -1,5 +1,6 @@
 """What every experiment is: the measurements that it asks for, and what it makes of them."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, ClassVar
 
@@ -24,8 +25,8 @@ from stressrnn.stress import DISPERSION, Dispersion
 
 Text = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
 TrialCount = Annotated[int, Field(ge=1, le=limits.TRIALS)]
-PERFORMANCE = r"(?!r_|h_|cost_|ei_ratio|energy|steps_without).*"
-WITHOUT_COSTS = r"(?!cost_).*"
+PERFORMANCE = ("performance", "health")
+WITHOUT_COSTS = ("performance", "activity", "energy", "health")
 
 
 class Experiment(Overrides):
@@ -84,7 +85,14 @@ class GroupExperiment(OneOperator):
     """naive, resilient, untrained, or names of `[[cohort]]` tables."""
 
     def cohorts(self, setup: Setup) -> Iterator[tuple[str, Cohort]]:
-        yield from setup.groups(self.groups, self.at(self.train_delta)).items()
+        cohorts = setup.groups(self.groups, self.at(self.train_delta))
+        for (a, first), (b, second) in itertools.combinations(cohorts.items(), 2):
+            if first.identity == second.identity:
+                raise InputError(
+                    f"the groups {a!r} and {b!r} are made the same way, so they are the same "
+                    "networks. Give one a setting of its own, or leave it out."
+                )
+        yield from cohorts.items()
 
 
 class ManyOperators(Stressing):

@@ -1,6 +1,7 @@
 """Fixed and slow points, and their Jacobians' spectra, at baseline and under stress."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 from pydantic import Field
@@ -28,9 +29,13 @@ _SLOWEST_KEPT = 5
 
 
 class Search(UnderCondition):
+    stored_as = "Search"
+    version = 2
+
     epoch: str
     n_starts: int
     max_speed: float
+    n_draws: int
 
     def take(self, subject: Subject, task: Task) -> Result:
         points = analysis.fixed_points(
@@ -40,13 +45,11 @@ class Search(UnderCondition):
             **subject.options,
             **self.model_dump(exclude={"condition"}),
         )
-        fixed, labels = [point for point in points if point.fixed], self.condition.labels()
-        values = {
-            "n_fixed": len(fixed),
-            "n_stable": sum(point.stable for point in fixed),
-            "n_slow": len(points) - len(fixed),
-            "leading_eigenvalue": points[0].eigenvalues[0].real if points else "no point was found",
-        }
+        labels, leading = self.condition.labels(), points.draws["leading_eigenvalue"].dropna()
+        values = points.draws.median().to_dict()
+        values["leading_eigenvalue_sd"] = leading.std() if len(leading) > 1 else "needs two draws"
+        if leading.empty:
+            values["leading_eigenvalue"] = values["leading_eigenvalue_sd"] = "no point was found"
         listed = pd.DataFrame(
             labels
             | {"point": k, "fixed": p.fixed, "stable": p.stable, "speed": p.speed}
@@ -58,10 +61,13 @@ class Search(UnderCondition):
             for k, point in enumerate(points[:_SLOWEST_KEPT])
             for value in point.eigenvalues
         )
-        return result(reading(measures(values), **labels), points=listed, spectra=spectra)
+        draws = points.draws.reset_index().assign(**labels)
+        return result(
+            reading(measures(values), **labels), points=listed, spectra=spectra, draws=draws
+        )
 
     def work(self) -> float:
-        return 1000 * self.n_starts
+        return 1000 * self.n_starts * (self.n_draws if self.condition.operator() else 1)
 
 
 class FixedPoints(GroupExperiment):
@@ -76,6 +82,8 @@ class FixedPoints(GroupExperiment):
     """Starting states."""
     max_speed: Positive = 0.5
     """Largest |dx/dt| of a slow point, per second."""
+    n_draws: int = Field(8, ge=1, le=10_000)
+    """Draws of the stress for each network. Its values are medians over them."""
 
     def requests(self, setup: Setup) -> Iterator[Request]:
         epoch = choose(self.epoch, setup.task.build().example.epochs, "epoch")
@@ -86,6 +94,7 @@ class FixedPoints(GroupExperiment):
                     epoch=epoch,
                     n_starts=self.n_starts,
                     max_speed=self.max_speed,
+                    n_draws=self.n_draws,
                 )
                 yield Request(group, cohort, setup.task, search)
 
@@ -99,7 +108,7 @@ class FixedPoints(GroupExperiment):
                 count = median(data.values("n_fixed", group=group, **labels))
                 told.append(
                     f"{prose.number(count)} and {prose.number(median(leading))}/s {when} "
-                    f"({prose.count(leading)})"
+                    f"({prose.count(leading)}{_spread(data, group, labels)})"
                 )
                 if condition.stress != "none":
                     outcome = statistics.wilcoxon(leading - data.baseline(metric, group=group))
@@ -114,6 +123,12 @@ class FixedPoints(GroupExperiment):
         return (
             f"With the input held at its mean over the epoch {self.epoch}, the speed of the "
             f"noiseless dynamics was minimised from {self.n_starts} states near those visited, "
-            f"{self.said(self.deltas)}, with one draw of the stress. Minima below 1e-6 per second "
+            f"{self.said(self.deltas)}, under each of {self.n_draws} draws of the stress. A "
+            "network's values are medians over its draws. Minima below 1e-6 per second "
             f"are fixed points, and those below {self.max_speed:g} are slow points."
         )
+
+
+def _spread(data: Data, group: str, labels: dict[str, Any]) -> str:
+    spread = median(data.values("leading_eigenvalue_sd", group=group, **labels))
+    return f"; SD between draws {prose.number(spread, '.2g')}/s" if spread > 0 else ""

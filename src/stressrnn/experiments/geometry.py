@@ -26,6 +26,9 @@ from stressrnn.tasks.task import Task
 
 
 class Displacement(Measurement):
+    stored_as = "Displacement"
+    version = 1
+
     conditions: tuple[Condition, ...]
     n_trials: int
     variance: float
@@ -52,6 +55,9 @@ class Displacement(Measurement):
 
 class Trajectories(Displacement):
     """Two clear trials, in the first three components of baseline activity."""
+
+    stored_as = "Trajectories"
+    version = 1
 
     def take(self, subject: Subject, task: Task) -> Result:
         network, seed, engine = subject.network, subject.shared_seed, subject.engine

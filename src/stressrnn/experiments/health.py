@@ -13,6 +13,9 @@ NAME = "training"
 class Health(Evaluation):
     """Unstressed accuracy on the task of training, with the record that training left."""
 
+    stored_as = "Health"
+    version = 1
+
     n_trials: int = 1000
 
     def take_all(self, subjects: Sequence[Subject], task: Task) -> list[Result]:
@@ -25,8 +28,3 @@ class Health(Evaluation):
                 table = pd.DataFrame(record.get(curve, []), columns=["step", column])
                 found["tables"][curve] = table.to_dict("list")
         return results
-
-
-def learned(accuracy: pd.Series, chance: pd.Series) -> pd.Series:
-    """Whether a network is at least halfway from chance to perfect."""
-    return accuracy >= (1 + chance) / 2

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any, ClassVar, NotRequired, TypedDict
 
 import pandas as pd
 
@@ -14,6 +14,7 @@ from stressrnn.settings import Settings
 from stressrnn.stress import Stress
 from stressrnn.tasks.catalog import TaskSpec
 from stressrnn.tasks.task import Task
+from stressrnn.user_code import Source
 
 
 class Reading(TypedDict):
@@ -27,6 +28,10 @@ class Reading(TypedDict):
 class Result(TypedDict):
     readings: list[Reading]
     tables: dict[str, dict[str, list[Any]]]
+    engine: NotRequired[str]
+    """The engines that simulated it, if any."""
+    read: NotRequired[dict[str, str]]
+    """The hash of each file that a user's code read for it."""
 
 
 def reading(values: pd.Series, **labels: Any) -> Reading:
@@ -60,6 +65,11 @@ class Subject:
 class Measurement(Settings):
     """Its result is stored under its settings, so experiments that ask for the same share it."""
 
+    stored_as: ClassVar[str]
+    """Its name in run folders. It never changes, whatever the class is called."""
+    version: ClassVar[int]
+    """Raise it whenever the results change. Runs then measure again, and train nothing."""
+
     def take(self, subject: Subject, task: Task) -> Result:
         raise NotImplementedError
 
@@ -74,9 +84,29 @@ class Measurement(Settings):
         """Roughly how many test trials take as long, for estimates of time."""
         return 100
 
-    def key(self, task: TaskSpec, seed: int) -> str:
-        parts = type(self).__name__, self.model_dump(mode="json"), task.identity(), seed, NUMERICS
+    def sources(self) -> list[Source]:
+        """The user's files whose code it runs."""
+        return []
+
+    def key(self, task: TaskSpec, seed: int, engine: str) -> str:
+        """The name of its result, which changes with anything that the result depends on."""
+        parts = [self.stored_as, self.model_dump(mode="json"), task.identity(), seed, NUMERICS]
+        # These are left out at their usual values, so that a first version's keys stand.
+        if self.version > 1:
+            parts.append({"version": self.version})
+        if engine != "auto":
+            parts.append({"engine": engine})
+        if task.source:
+            parts.append({"behaviour": task.build().fingerprint})
         return seeds.digest(*parts)[:20]
+
+
+def current_versions(kind: type[Measurement] = Measurement) -> dict[str, int]:
+    """The version of each measurement that is defined, by its stored name."""
+    versions = {kind.stored_as: kind.version} if "stored_as" in vars(kind) else {}
+    for subclass in kind.__subclasses__():
+        versions |= current_versions(subclass)
+    return versions
 
 
 class UnderCondition(Measurement):
@@ -88,6 +118,9 @@ class UnderCondition(Measurement):
 
 class Evaluation(UnderCondition):
     """`evaluate`. Every condition of a network has the same trials and state noise."""
+
+    stored_as = "Evaluation"
+    version = 1
 
     n_trials: int
     realisations: int = 1
@@ -119,7 +152,7 @@ class Request:
     measurement: Measurement
     labels: dict[str, Any] = dataclasses.field(default_factory=dict)
     """Further columns for its rows."""
-    metrics: str = ".*"
-    """A regular expression for the metrics that the experiment reports."""
+    metrics: tuple[str, ...] | None = None
+    """The metrics, or families of them, that the experiment reports. By default, all."""
     first_only: bool = False
     """For an example in a figure: the cohort's first network alone."""

@@ -5,8 +5,9 @@ from typing import Any
 
 from pydantic import InstanceOf, field_serializer
 
+from stressrnn import seeds
 from stressrnn.analysis import statistics
-from stressrnn.analysis.values import measures
+from stressrnn.analysis.values import both_known, measures
 from stressrnn.errors import InputError
 from stressrnn.experiments import prose
 from stressrnn.experiments.comparisons import compare_groups
@@ -49,10 +50,24 @@ class PerNetwork(GroupExperiment):
 
     def requests_from(self, source: Source, setup: Setup) -> Iterator[Request]:
         settings = self.model_dump(mode="json", exclude={"name", "groups"})
-        for group, cohort in self.cohorts(setup):
+        cohorts = dict(self.cohorts(setup))
+        own = {"source": source, "settings": settings, "fingerprint": self._fingerprint(setup)}
+        for group, cohort in cohorts.items():
             for condition in self.conditions(self.deltas):
-                measurement = OwnMeasurement(condition=condition, source=source, settings=settings)
-                yield Request(group, cohort, setup.task, measurement)
+                yield Request(group, cohort, setup.task, OwnMeasurement(condition=condition, **own))
+
+    def _fingerprint(self, setup: Setup) -> str:
+        """A hash of what `measure` gives on one untrained network.
+
+        It changes when the experiment does, even where the cause lies outside its own file.
+        """
+        task = setup.task.build()
+        network = Network.create(task, **dict(setup.circuit))
+        try:
+            given = self.measure(network, task, self.at(max(self.deltas)).operator(), 0)
+            return seeds.digest([f"{name} {v:.4g}" for name, v in measures(given).items()])[:16]
+        except Exception as error:  # it need not work on such a network
+            return type(error).__name__
 
     def analyse(self, data: Data) -> Analysis:
         found = Analysis()
@@ -61,9 +76,11 @@ class PerNetwork(GroupExperiment):
                 labels = condition.labels()
                 compare_groups(found, data, metric, prose.under(**labels), **labels)
             for group in data.groups:
-                before = data.baseline(metric, group=group)
                 for delta in sorted(self.deltas):
-                    after = data.values(metric, group=group, **self.at(delta).labels())
+                    before, after = both_known(
+                        data.baseline(metric, group=group),
+                        data.values(metric, group=group, **self.at(delta).labels()),
+                    )
                     when = prose.under(self.stress, delta)
                     outcome = statistics.t_test(after - before)
                     found.test(f"{group}, {when} - unstressed, paired", metric, outcome)
@@ -79,12 +96,19 @@ class PerNetwork(GroupExperiment):
 
 
 class OwnMeasurement(UnderCondition):
+    stored_as = "OwnMeasurement"
+    version = 1
+
     source: InstanceOf[Source]
     settings: dict[str, Any]
+    fingerprint: str
 
     @field_serializer("source")
     def _by_its_text(self, source: Source) -> list[str]:
         return [source.class_name.lower(), source.digest]
+
+    def sources(self) -> list[Source]:
+        return [self.source]
 
     def take(self, subject: Subject, task: Task) -> Result:
         experiment = self.source.load(PerNetwork)(**self.settings)

@@ -17,10 +17,13 @@ from stressrnn.experiments.measurement import Measurement, Request, Result, Subj
 from stressrnn.tasks.task import Task
 
 FOLLOWED = ("w_i_to_e", "ei_ratio", "r_e", "h_e_to_e", "mse", "accuracy")
-_KEPT = "|".join((*FOLLOWED, "h_i_to_e", "slow_variable", "diverged_trials"))
+_KEPT = (*FOLLOWED, "h_i_to_e", "slow_variable", "diverged_trials")
 
 
 class Episode(Measurement):
+    stored_as = "Episode"
+    version = 1
+
     rule: Rule
     n_trials: int
 

@@ -5,12 +5,17 @@ from collections.abc import Iterator
 from stressrnn.experiments import prose
 from stressrnn.experiments.comparisons import compare_groups, group_finding
 from stressrnn.experiments.data import Analysis, Data
-from stressrnn.experiments.design import Setup
+from stressrnn.experiments.design import Cohort, Setup
 from stressrnn.experiments.experiment import PERFORMANCE, GroupExperiment, TrialCount, need
 from stressrnn.experiments.measurement import Evaluation, Request
-from stressrnn.settings import Many, NonNegative, Positive
+from stressrnn.settings import Many, NonNegative, Positive, as_list
 
 _UNTRAINED_LEVELS = (0.008, 0.016, 0.75)
+
+
+def _regime(level: float, cohort: Cohort) -> str:
+    trained = [x for x in as_list(cohort.trained_with("evidence")) if x]
+    return "trained" if trained and min(trained) <= level <= max(trained) else "untrained"
 
 
 class Psychometric(GroupExperiment):
@@ -25,12 +30,11 @@ class Psychometric(GroupExperiment):
     """Test trials for each network, level and condition."""
 
     def requests(self, setup: Setup) -> Iterator[Request]:
-        trained = [x for x in need(setup, "evidence", "a psychometric curve") if x]
+        trained = [x for x in as_list(need(setup, "evidence", "a psychometric curve")) if x]
         for level in sorted(self.evidence or {*trained, *_UNTRAINED_LEVELS}):
             task = setup.task.updated({"evidence": level})
-            within = trained and min(trained) <= level <= max(trained)
-            labels = {"evidence": level, "regime": "trained" if within else "untrained"}
             for group, cohort in self.cohorts(setup):
+                labels = {"evidence": level, "regime": _regime(level, cohort)}
                 for condition in self.conditions(self.deltas):
                     evaluation = Evaluation(condition=condition, n_trials=self.n_trials)
                     yield Request(group, cohort, task, evaluation, labels, PERFORMANCE)

@@ -26,6 +26,9 @@ from stressrnn.tasks.task import Task
 
 
 class Relearning(UnderCondition):
+    stored_as = "Relearning"
+    version = 1
+
     recipe: Recipe
     n_trials: int
 

@@ -6,8 +6,8 @@ import pandas as pd
 
 from stressrnn import analysis
 from stressrnn.analysis import screening
+from stressrnn.analysis.metrics import table_for
 from stressrnn.analysis.signatures import Signatures, magnitudes_of, with_pairs
-from stressrnn.analysis.trial_measures import main_metrics
 from stressrnn.errors import choose, place
 from stressrnn.experiments import prose
 from stressrnn.experiments.data import Analysis, Data
@@ -48,12 +48,13 @@ class Screen(Stressing):
     def requests(self, setup: Setup) -> Iterator[Request]:
         for cohort in self._cohorts(setup, self.tried[0]).values():
             self._check_measures(cohort, setup.task.build())
+        labels = {"chance": setup.task.build().chance}
         for name in self.tried:
             tested = [self.under(name, delta) for delta in magnitudes_of(name, self.deltas)]
             for group, cohort in self._cohorts(setup, name).items():
                 for condition in (BASELINE, *tested):
                     evaluation = Evaluation(condition=condition, n_trials=self.n_trials)
-                    yield Request(group, cohort, setup.task, evaluation, metrics=WITHOUT_COSTS)
+                    yield Request(group, cohort, setup.task, evaluation, labels, WITHOUT_COSTS)
 
     def _cohorts(self, setup: Setup, candidate: str) -> dict[str, Cohort]:
         trains = "resilient" in map(str.lower, self.groups or ())
@@ -62,7 +63,8 @@ class Screen(Stressing):
 
     def _check_measures(self, cohort: Cohort, task: Task) -> None:
         for made in cohort.files or [cohort.circuit]:
-            known = main_metrics(made.cells()[1], task)
+            table = table_for(made.cells()[1], task).values()
+            known = [m.name for m in table if m.family != "cost" and m.reduce != "sum"]
             with place("signatures"):
                 for metric in self.signatures:
                     choose(metric, known, "measure")
@@ -70,7 +72,8 @@ class Screen(Stressing):
     def analyse(self, data: Data) -> Analysis:
         found = Analysis()
         done = data.levels("group")
-        screens = {g: analysis.screen(data.where(group=g).metrics, self.signatures) for g in done}
+        responses = {g: data.where(group=g).metrics.assign(chance=data.chance) for g in done}
+        screens = {g: analysis.screen(table, self.signatures) for g, table in responses.items()}
         for group in data.groups:
             said = screens[group].sentences() if group in done else ["None has been measured yet."]
             found.findings += [f"In {group} networks: {said[0]}", *said[1:]]
@@ -92,5 +95,6 @@ class Screen(Stressing):
             "covariance of log changes between networks. A candidate is consistent if at some "
             f"magnitude that distance has p > {screening.ALPHA:g}, and at least half of its "
             f"networks move by {screening.SMALLEST_PERCENT:g}% or more in each direction given. "
-            "Its interval spans those magnitudes."
+            "Its networks must also show each percent change: their median is near it, and does "
+            "not go the other way. Its interval spans those magnitudes."
         )

@@ -31,6 +31,9 @@ _REALISATIONS, _DRAWN, _CHANNELS = 50, 10, 8
 class ExampleTrial(UnderCondition):
     """One clear trial: the mean course over realisations, and the outputs of a few."""
 
+    stored_as = "ExampleTrial"
+    version = 1
+
     def take(self, subject: Subject, task: Task) -> Result:
         trial = analysis.clear_examples(task, subject.shared_seed)[0]
         repeated = trial[np.zeros(_REALISATIONS, int)]
@@ -88,7 +91,7 @@ class StressResponse(GroupExperiment):
                 for group, change in changes.items():
                     found.test(f"{group}, % change {when}", metric, statistics.wilcoxon(change))
                 for a, b in data.pairs:
-                    outcome = statistics.mann_whitney(changes[a], changes[b])
+                    outcome = data.compare(statistics.mann_whitney, (a, b), changes[a], changes[b])
                     found.test(f"{a} - {b}, % change {when}", metric, outcome)
         labels = self.at(max(self.deltas)).labels()
         for group in data.groups:

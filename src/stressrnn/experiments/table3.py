@@ -21,7 +21,7 @@ def between_groups(
         (b, delta): found.test(
             f"{a} - {b} at {delta:g}",
             metric,
-            statistics.mann_whitney(values(a, delta), values(b, delta)),
+            data.compare(statistics.mann_whitney, (a, b), values(a, delta), values(b, delta)),
         )
         for a, b in data.pairs
         for delta in deltas
@@ -45,7 +45,7 @@ def across_magnitudes(
     """The first group at the smallest magnitude against each other at the largest."""
     low, high = deltas[0], deltas[-1]
     for a, b in data.pairs if low < high else ():
-        outcome = statistics.mann_whitney(values(a, low), values(b, high))
+        outcome = data.compare(statistics.mann_whitney, (a, b), values(a, low), values(b, high))
         found.test(f"{a} at {low:g} - {b} at {high:g}", metric, outcome)
 
 

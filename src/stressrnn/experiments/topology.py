@@ -20,6 +20,9 @@ from stressrnn.tasks.task import Task
 
 
 class Graph(Measurement):
+    stored_as = "Graph"
+    version = 1
+
     def take(self, subject: Subject, task: Task) -> Result:
         return result(reading(analysis.topology(subject.network)))
 
@@ -37,7 +40,11 @@ class Topology(GroupExperiment):
         for metric in ("density", "reciprocity"):
             values = data.by_group(metric)
             tests = {
-                b: found.test(f"{a} - {b}", metric, statistics.mann_whitney(values[a], values[b]))
+                b: found.test(
+                    f"{a} - {b}",
+                    metric,
+                    data.compare(statistics.mann_whitney, (a, b), values[a], values[b]),
+                )
                 for a, b in data.pairs
             }
             found.findings.append(f"Mean {metric} is {prose.levels(values, tests=tests)}.")

@@ -19,6 +19,9 @@ _DENSITIES = np.arange(1, 20) / 20
 
 
 class Nulls(Measurement):
+    stored_as = "Nulls"
+    version = 1
+
     n_draws: int
 
     def take(self, subject: Subject, task: Task) -> Result:

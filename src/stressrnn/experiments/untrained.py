@@ -31,9 +31,8 @@ class Untrained(Mechanisms):
                         data.change(metric, group=g, stress=name, delta=delta) for g in (a, b)
                     )
                     said = f"{a} - {b}, % change {prose.under(name, delta)}"
-                    outcome = found.test(
-                        said, metric, statistics.mann_whitney(first, other), "between groups"
-                    )
+                    outcome = data.compare(statistics.mann_whitney, (a, b), first, other)
+                    found.test(said, metric, outcome, "between groups")
                     told.append(
                         f"{metric} by {prose.median_change(first)} against "
                         f"{prose.median_change(other)} ({prose.evidence(outcome)})"

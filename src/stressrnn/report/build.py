@@ -9,7 +9,9 @@ import pandas as pd
 
 from stressrnn import files
 from stressrnn.report import figures, health, page, record, tables
-from stressrnn.study.folder import RunFolder
+from stressrnn.study import format_1
+from stressrnn.study.export import open_folder
+from stressrnn.study.folder import PLAN
 
 _LIBRARIES = ("stressrnn", "pandas", "scipy", "statsmodels", "matplotlib")
 _HEADLINE_ROWS = 12
@@ -17,25 +19,30 @@ _HEADLINE_ROWS = 12
 
 def build(path: Path) -> list[str]:
     """Returns a short table of results, any cautions, and the report's path."""
-    folder = RunFolder.open(path)
-    run = record.read(folder)
-    with np.errstate(all="ignore"):  # runaway networks bring infinite values
-        gathered = tables.gather(run)
-        pictures = figures.draw_all(run)
-    for name, table in gathered.items():
-        folder.write(f"tables/{name}.csv", tables.to_csv(table))
+    folder = open_folder(path)
+    plan = folder.plan()
+    with format_1.blaming(plan, path / PLAN):
+        run = record.read(folder, plan)
+        with np.errstate(all="ignore"):  # runaway networks bring infinite values
+            gathered = tables.gather(run)
+            pictures = figures.draw_all(run)
+        versions = {
+            "computed_with": run.versions,
+            "reported_with": ", ".join(f"{n} {importlib.metadata.version(n)}" for n in _LIBRARIES),
+        }
+        cautions = health.cautions(run)
+        html = page.render(run, gathered, pictures, versions, cautions)
+        summary = ["", *_headlines(run, gathered), *cautions[:_HEADLINE_ROWS]]
+    outputs = {f"tables/{name}.csv": tables.to_csv(table) for name, table in gathered.items()}
     for name, picture in pictures.items():
-        folder.write(f"figures/{files.slug(name)}.png", picture.png)
-        folder.write(f"figures/{files.slug(name)}.pdf", picture.pdf)
-    versions = {
-        "computed_with": run.versions,
-        "reported_with": ", ".join(f"{n} {importlib.metadata.version(n)}" for n in _LIBRARIES),
-    }
-    folder.write("versions.json", json.dumps(versions, indent=2).encode())
-    cautions = health.cautions(run)
-    html = page.render(run, gathered, pictures, versions, cautions)
-    report = folder.write("report.html", html.encode())
-    return ["", *_headlines(run, gathered), *cautions[:_HEADLINE_ROWS], f"Report: {report}"]
+        outputs[f"figures/{files.slug(name)}.png"] = picture.png
+        outputs[f"figures/{files.slug(name)}.pdf"] = picture.pdf
+    outputs["versions.json"] = json.dumps(versions, indent=2).encode()
+    outputs["report.html"] = html.encode()
+    folder.replace_report(outputs, n_values=len(gathered["metrics"]))
+    if folder.earlier:
+        summary.append(f"The last report had results that this lacks. It is in {folder.earlier}.")
+    return [*summary, f"Report: {path / 'report.html'}"]
 
 
 def _headlines(run: record.Record, gathered: dict[str, pd.DataFrame]) -> list[str]:

@@ -13,7 +13,15 @@ def cautions(record: Record) -> list[str]:
         for section in record.sections
         if section.n_done < section.n_expected
     ]
-    found += [f"Damaged, and left out: {path.name}." for path in record.damaged[:20]]
+    found += [
+        f"Out of date: {section.name} was measured by an earlier version of its analysis. Run the "
+        "study again to measure it anew, which trains nothing."
+        for section in record.sections
+        if section.outdated
+    ]
+    found += [
+        f"Damaged: {path.name}. Run the study again to restore it." for path in record.damaged[:20]
+    ]
     found += record.failures[:20]
     networks = record.networks
     trained = networks[~networks["cohort"].str.startswith("untrained")]

@@ -21,6 +21,9 @@ def paragraphs(record: Record) -> list[tuple[str, str]]:
         ("Measures", _MEASURES),
     ]
     for table in study["cohort"]:
+        if "paired_with" in table:
+            paired = f"Its networks were paired with those of {table['paired_with']} by file name."
+            found.append((f"Cohort {table['name']}", f"{paired} Tests between them are paired."))
         if "name" in table and "folder" not in table:
             own = {key: value for key, value in table.items() if key != "name"}
             made = _settings(own) if own else "the settings above, without stress"
@@ -86,7 +89,8 @@ _STRESS = (
     "variation equal to the dispersion. Factors were drawn afresh for every trial."
 )
 _MEASURES = (
-    "Accuracy is the mean over trials that have a right answer. Other measures of performance, "
+    "Accuracy is the mean over trials that have a right answer. A task's own scores are means "
+    "too, unless it declares them medians. Other measures of performance, "
     "rates and drives are medians over trials of their averages over time. Drives are magnitudes, "
     "summed over the target population. A trial that diverged counts as wrong, and as infinite "
     "in the other measures."

@@ -51,6 +51,10 @@ def render(
         paper_numbers=tables.get("paper_numbers"),
         methods=methods.paragraphs(record),
         versions=versions,
+        engines={
+            "Trained": sorted(set(record.networks["engine"]) - {""}),
+            "Measured": sorted(set(tables["metrics"]["engine"]) - {"", "not recorded"}),
+        },
         most_rows=_MOST_ROWS,
     )
 

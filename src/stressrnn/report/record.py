@@ -9,19 +9,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stressrnn.analysis.values import learned
 from stressrnn.errors import choose
 from stressrnn.experiments import health
 from stressrnn.experiments.catalog import KINDS
 from stressrnn.experiments.data import Analysis, Data
 from stressrnn.experiments.design import NONE
 from stressrnn.experiments.experiment import Experiment
+from stressrnn.experiments.measurement import current_versions
 from stressrnn.experiments.own import PerNetwork
+from stressrnn.study import format_1
 from stressrnn.study.folder import RunFolder
 from stressrnn.study.status import needs
 
 LEADING = ["experiment", "network", "group", "trained_under", "train_delta", "n_units"]
 LEADING += ["stress", "delta", "delay_ms"]
-TRAILING = ["metric", "value", "note"]
+TRAILING = ["metric", "value", "note", "engine"]
 _FREE_SETTINGS = {"name", "n_trials", "realisations"}
 
 
@@ -37,6 +40,8 @@ class Section:
     analysis: Analysis
     n_expected: int
     n_done: int
+    outdated: bool
+    """Whether its results come from an earlier version of some measurement."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -69,18 +74,21 @@ class _Rows:
             return
         self.done += 1
         for request in requests:
-            result, wanted = results[request["key"]], re.compile(request["metrics"], re.DOTALL)
+            result = results[request["key"]]
+            engine = {"engine": result.get("engine", "not recorded")}
             who = {**network, "group": request["group"]}
             for reading in result["readings"]:
                 labels = {"experiment": self.name, **who, "stress": NONE, "delta": 0.0}
-                labels |= reading["labels"] | request["labels"]
+                labels |= reading["labels"] | request["labels"] | engine
+                format_1.respell(labels)
                 self._metrics += [
                     labels | {"metric": metric, "value": value, "note": _note(reading, metric)}
                     for metric, value in reading["values"].items()
-                    if wanted.fullmatch(metric)
+                    if _is_reported(metric, request)
                 ]
             for name, columns in result["tables"].items():
                 labels = {"network": who["network"], "group": who["group"], **request["labels"]}
+                format_1.respell(columns)
                 self._tables[name].append((labels, columns))
 
     def metrics(self) -> pd.DataFrame:
@@ -99,8 +107,13 @@ class _Rows:
         return {name: table for name, table in found.items() if len(table)}
 
 
-def read(folder: RunFolder) -> Record:
-    plan = folder.plan()
+def _is_reported(metric: str, request: dict[str, Any]) -> bool:
+    if "pattern" in request:  # format 1
+        return bool(re.fullmatch(request["pattern"], metric, re.DOTALL))
+    return request["metrics"] is None or metric in request["metrics"]
+
+
+def read(folder: RunFolder, plan: dict[str, Any]) -> Record:
     training = _Rows(plan, health.NAME, plan["health"])
     gathered = [_Rows(plan, each["name"], each["requests"]) for each in plan["experiments"]]
     networks: dict[str, dict[str, Any]] = {}
@@ -113,33 +126,42 @@ def read(folder: RunFolder) -> Record:
             networks[name] = network | {
                 "group": cohort["group"],
                 "cohort": f"{cohort['label']}-{identity}",
+                "engine": stored.origin.get("engine", ""),
             }
             versions.update(stored.versions)
             damaged += stored.damaged
             for rows in (training, *gathered):
                 rows.add(network, stored.results)
+    table = _with_health(pd.DataFrame(networks.values()), training.metrics())
+    unlearned = _in_unlearned_cohorts(table)
     return Record(
         plan["study"],
-        _with_health(pd.DataFrame(networks.values()), training.metrics()),
+        table,
         training.tables(),
-        [_section(*pair) for pair in zip(plan["experiments"], gathered, strict=True)],
+        [_section(*pair, unlearned) for pair in zip(plan["experiments"], gathered, strict=True)],
         sorted(versions),
         damaged,
         list(folder.failures().values()),
     )
 
 
-def _section(described: dict[str, Any], rows: _Rows) -> Section:
+def _section(described: dict[str, Any], rows: _Rows, unlearned: dict[str, str]) -> Section:
     kinds = KINDS | {PerNetwork.kind: PerNetwork}
     experiment = kinds[choose(described["kind"], kinds, "kind")](**described["settings"])
     groups = list(dict.fromkeys(request["group"] for request in described["requests"]))
-    facts = {key: described[key] for key in ("chance", "memoryless", "n_units")}
-    data = Data(rows.metrics(), rows.tables(), groups, **facts)
+    facts = {key: described[key] for key in ("chance", "memoryless", "n_units", "twins")}
+    data = Data(rows.metrics(), rows.tables(), groups, **facts, unlearned=unlearned)
     with np.errstate(all="ignore"):  # runaway networks bring infinite values
         analysis = experiment.analyse(data) if rows.done else Analysis()
     papers = described["has_the_papers_setup"] and groups == ["naive", "resilient"]
     papers &= not experiment.changed().keys() - _FREE_SETTINGS - {"groups"}
-    counts = len(rows.needs), rows.done
+    current = current_versions()
+    outdated = described.get("outdated", False) or any(
+        version < current[name]
+        for request in described["requests"]
+        for name, version in request["versions"].items()
+    )
+    counts = len(rows.needs), rows.done, outdated
     return Section(rows.name, experiment, described["differs"], papers, data, analysis, *counts)
 
 
@@ -148,11 +170,19 @@ def _with_health(networks: pd.DataFrame, metrics: pd.DataFrame) -> pd.DataFrame:
     rows = metrics.astype({"network": str, "metric": str}).drop_duplicates(["network", "metric"])
     wide = rows.pivot(index="network", columns="metric", values="value").reindex(columns=columns)
     table = networks.join(wide, on="network")
-    status = np.where(
-        health.learned(table["accuracy"], table["chance"]), "learned", "failed to learn"
-    )
+    status = np.where(learned(table["accuracy"], table["chance"]), "learned", "failed to learn")
     status = np.where(table["accuracy"].isna(), "unscored", status)
-    return table.assign(status=np.where(table["chance"].isna(), "not measured", status))
+    table["status"] = np.where(table["chance"].isna(), "not measured", status)
+    table["engine"] = table.pop("engine")  # to the end
+    return table
+
+
+def _in_unlearned_cohorts(networks: pd.DataFrame) -> dict[str, str]:
+    """The networks of the cohorts in which most failed to learn, each with its cohort."""
+    scored = networks[networks["accuracy"].notna()]
+    failed = (scored["status"] == "failed to learn").groupby(scored["cohort"]).mean()
+    theirs = networks[networks["cohort"].isin(failed.index[failed > 0.5])]
+    return dict(zip(theirs["network"], theirs["cohort"], strict=True))
 
 
 def _note(reading: dict[str, Any], metric: str) -> str:

@@ -2,16 +2,13 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from stressrnn import files, limits, seeds
-from stressrnn.errors import InputError
+from stressrnn import files, seeds
 from stressrnn.study import estimate, jobs
 from stressrnn.study.folder import RunFolder, Stored
 from stressrnn.study.plan import Item, Plan, Planned
-
-Keys = set[str] | None
-"""The keys of a network's results, or None where the network itself is missing."""
+from stressrnn.study.survey import AtHand
 
 
 @dataclasses.dataclass(eq=False)
@@ -33,83 +30,50 @@ class Ticket:
     def cost(self) -> float:
         return len(self.indices) * estimate.cost(self.planned, self.items)
 
-    def job(self, folder: RunFolder, engine: str) -> jobs.Job:
-        cohort = self.planned.cohort
+    def job(self, folder: RunFolder, plan: Plan) -> jobs.Job:
+        cohort, engine = self.planned.cohort, plan.study.settings.engine
         if not self.items:
-            return jobs.Train(cohort, self.indices, engine)
+            workspace = plan.workspace if cohort.task.source else None
+            return jobs.Train(cohort, self.indices, engine, workspace, self.planned.fingerprint)
         return jobs.Measure(
             [folder.network_path(name).read_bytes() for name in self.names],
             [seeds.derive(cohort.network_seed(k), "test") for k in self.indices],
             seeds.derive(cohort.seed, "shared test"),
             self.items,
             engine,
+            plan.workspace if any(item.sources for item in self.items) else None,
         )
 
     def store(self, job: jobs.Job, done: jobs.Done, folder: RunFolder) -> None:
         for k, (name, value) in enumerate(zip(self.names, done.values, strict=True)):
             if isinstance(job, jobs.Train):
-                folder.add_network(name, value)
-                folder.add_results(name, files.sha256(value), {}, [done.versions])
+                content, origin = value
+                folder.add(
+                    name, Stored(files.sha256(content), {}, [done.versions], origin), content
+                )
             else:
-                folder.add_results(name, files.sha256(job.networks[k]), value, [done.versions])
+                folder.add(name, Stored(files.sha256(job.networks[k]), value, [done.versions]))
+
+    def followers(self, folder: RunFolder) -> list["Ticket"]:
+        """`then`, now that this is done. Old results stand if training gave the same network."""
+        if self.items:
+            return []
+        stored = (set(folder.stored(name).results) for name in self.names)
+        keys = dict(zip(self.indices, stored, strict=True))
+        return list(_measuring(self.planned, keys, len(self.indices)))
 
 
-def survey(
-    plan: Plan,
-    folder: RunFolder,
-    others: Sequence[RunFolder],
-    tell: Callable[[str], None],
-    copy: bool,
-) -> dict[str, Keys]:
-    """What is at hand for each network, here or in `others`. With `copy`, bring it all here."""
-    found, taken = {}, 0
-    for planned in plan.cohorts.values():
-        cohort = planned.cohort
-        wanted = {item.key for items in planned.items.values() for item in items}
-        for k in range(planned.size):
-            name = cohort.name(k)
-            ours = folder.stored(name)
-            for path in ours.damaged:
-                tell(f"{path} is damaged, and will be computed again.")
-            if cohort.files and ours.sha256 is None:
-                ours.sha256 = cohort.files[k].sha256
-                content = files.read_small(cohort.files[k].path, limits.NETWORK_FILE_BYTES)
-                if files.sha256(content) != ours.sha256:
-                    raise InputError(f"{cohort.files[k].path} changed while it was being read.")
-                if copy:
-                    folder.add_network(name, content)
-            for other in others:
-                if wanted - ours.results.keys():
-                    taken += _take(name, ours, folder if copy else None, other)
-            found[name] = None if ours.sha256 is None else set(ours.results)
-    if others:
-        tell(f"{taken:,} networks come from other run folders.")
-    return found
-
-
-def _take(name: str, ours: Stored, folder: RunFolder | None, other: RunFolder) -> bool:
-    """Add what `other` holds of a network to `ours`. Returns whether the network was new."""
-    theirs, new = other.stored(name), ours.sha256 is None
-    if theirs.sha256 is None or not (new or ours.sha256 == theirs.sha256):
-        return False
-    if folder and new:
-        folder.add_network(name, other.network_path(name).read_bytes())
-    if folder and (new or theirs.results.keys() - ours.results.keys()):
-        folder.add_results(name, theirs.sha256, theirs.results, theirs.versions)
-    ours.sha256, ours.results = theirs.sha256, theirs.results | ours.results
-    return new
-
-
-def tickets(plan: Plan, at_hand: dict[str, Keys], together: int = 1) -> list[Ticket]:
+def tickets(plan: Plan, at_hand: dict[str, AtHand], together: int = 1) -> list[Ticket]:
     """The jobs that can start now. Cohorts take turns, so an unfinished run has some of each."""
     ready = []
     for planned in plan.cohorts.values():
-        stored = {k: at_hand[planned.cohort.name(k)] for k in range(planned.size)}
+        stored = [at_hand[planned.cohort.name(k)] for k in range(planned.size)]
         size = 1 if planned.cohort.files else together
-        for batch in _batches([k for k, keys in stored.items() if keys is None], size):
-            then = _measuring(planned, {k: set() for k in batch}, size)
+        for batch in _batches([k for k, each in enumerate(stored) if each.to_train], size):
+            then = _measuring(planned, {k: stored[k].keys for k in batch}, size)
             ready.append(Ticket(planned, batch, "train", [], list(then)))
-        ready += _measuring(planned, {k: v for k, v in stored.items() if v is not None}, size)
+        trained = {k: each.keys for k, each in enumerate(stored) if not each.to_train}
+        ready += _measuring(planned, trained, size)
     return sorted(ready, key=lambda ticket: (ticket.indices[0], -ticket.cost))
 
 

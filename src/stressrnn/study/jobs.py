@@ -1,11 +1,13 @@
 """Pure jobs: train some networks, or measure them. They read and write no file."""
 
+import contextlib
 import dataclasses
 import functools
 import importlib.metadata
 import io
 import platform
 import traceback
+from typing import Any
 
 import threadpoolctl
 
@@ -15,7 +17,9 @@ from stressrnn.engine import library
 from stressrnn.errors import InputError
 from stressrnn.experiments.design import Cohort
 from stressrnn.experiments.measurement import Result, Subject
+from stressrnn.study.folder import origin_of
 from stressrnn.study.plan import Item
+from stressrnn.study.workspace import Workspace
 
 _LIBRARIES = ("stressrnn", "jax", "optax", "numpy")
 
@@ -25,8 +29,12 @@ class Train:
     cohort: Cohort
     indices: list[int]
     engine: str
+    workspace: Workspace | None
+    fingerprint: str | None
+    """Of the trials of a user's task."""
 
-    def run(self) -> list[bytes]:
+    def run(self) -> list[tuple[bytes, dict[str, Any]]]:
+        """Each network's file, and its origin."""
         cohort, task = self.cohort, self.cohort.task.build()
         seeds = [cohort.network_seed(k) for k in self.indices]
         trained = stressrnn.train_cohort(
@@ -37,10 +45,15 @@ class Train:
             engine=self.engine,
             **dict(cohort.recipe),
         )
-        return [
-            each.network.replace(meta=each.network.meta | {"name": cohort.name(k)}).to_bytes()
-            for k, each in zip(self.indices, trained, strict=True)
-        ]
+        own_task = {}
+        if source := cohort.task.source:
+            read = user_code.files_read([source])
+            own_task["own_task"] = {"trials": self.fingerprint, "read": read}
+        made = []
+        for k, each in zip(self.indices, trained, strict=True):
+            meta = each.network.meta | {"name": cohort.name(k)} | own_task
+            made.append((each.network.replace(meta=meta).to_bytes(), origin_of(meta)))
+        return made
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +63,7 @@ class Measure:
     shared_seed: int
     items: list[Item]
     engine: str
+    workspace: Workspace | None
 
     def run(self) -> list[dict[str, Result]]:
         subjects = [
@@ -58,8 +72,19 @@ class Measure:
             )
             for file, seed in zip(self.networks, self.seeds, strict=True)
         ]
-        taken = {i.key: i.measurement.take_all(subjects, i.task.build()) for i in self.items}
+        taken = {item.key: _take(item, subjects) for item in self.items}
         return [{key: each[k] for key, each in taken.items()} for k in range(len(subjects))]
+
+
+def _take(item: Item, subjects: list[Subject]) -> list[Result]:
+    """The results, each with what computed it."""
+    with library.engines_used() as engines:
+        results = item.measurement.take_all(subjects, item.task.build())
+    for result in results:
+        result["engine"] = " and ".join(sorted(engines))
+        if read := user_code.files_read(item.sources):
+            result["read"] = read
+    return results
 
 
 Job = Train | Measure
@@ -83,7 +108,8 @@ class Failure:
 def execute(job: Job) -> Done | Failure:
     try:
         _use_one_thread()
-        return Done(job.run(), _versions())
+        with job.workspace.entered() if job.workspace else contextlib.nullcontext():
+            return Done(job.run(), _versions())
     except Exception as error:
         bad_input, where = isinstance(error, InputError), user_code.place_of(error)
         summary = str(error) if bad_input else f"{type(error).__name__}: {error}"

@@ -2,9 +2,10 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, get_args
 
 from stressrnn import limits, user_code
+from stressrnn.analysis.metrics import Family, table_for
 from stressrnn.engine import library, memory
 from stressrnn.errors import InputError, place
 from stressrnn.experiments import health
@@ -14,6 +15,7 @@ from stressrnn.experiments.own import PerNetwork
 from stressrnn.network import check_channels
 from stressrnn.stress import Stress
 from stressrnn.study.reading import Entry, Study
+from stressrnn.study.workspace import Workspace
 from stressrnn.tasks.catalog import TaskSpec
 
 
@@ -26,6 +28,10 @@ class Item:
     measurement: Measurement
     first_only: bool
 
+    @property
+    def sources(self) -> list[user_code.Source]:
+        return [*filter(None, [self.task.source]), *self.measurement.sources()]
+
 
 @dataclasses.dataclass
 class Planned:
@@ -37,6 +43,13 @@ class Planned:
     items: dict[str, list[Item]] = dataclasses.field(default_factory=dict)
     uncovered: bool = False
     """Whether the compiled engine lacks some part of its model."""
+    fingerprint: str | None = None
+    """Of the trials that it trains on, where the task is the user's own."""
+
+    def wanted(self, index: int) -> set[str]:
+        """The keys of the results that one of its networks needs."""
+        items = (item for items in self.items.values() for item in items)
+        return {item.key for item in items if index == 0 or not item.first_only}
 
 
 class Plan:
@@ -48,12 +61,15 @@ class Plan:
         self.sources: set[user_code.Source] = set()
         self._asked: set[tuple[str, str]] = set()
         self._experiments = []
-        for number, entry in enumerate(study.entries, 1):
-            with place(f"experiment {number} ({entry.name})"):
-                self._experiments.append(self._add_experiment(entry))
-        self._apply_cohort_tables()
-        limits.count(self.n_networks, "the number of networks in a study", limits.NETWORKS)
-        self._health = self._add(health.NAME, map(_health_of, list(self.cohorts.values())))
+        home = study.setup.folder
+        with user_code.inside(home):
+            for number, entry in enumerate(study.entries, 1):
+                with place(f"experiment {number} ({entry.name})"):
+                    self._experiments.append(self._add_experiment(entry))
+            self._apply_cohort_tables()
+            limits.count(self.n_networks, "the number of networks in a study", limits.NETWORKS)
+            self._health = self._add(health.NAME, map(_health_of, list(self.cohorts.values())))
+            self.workspace = Workspace.of(home, self.sources) if self.sources else None
 
     @property
     def n_networks(self) -> int:
@@ -99,14 +115,21 @@ class Plan:
             "chance": task.chance,
             "memoryless": task.memoryless_accuracy,
             "n_units": setup.circuit.n_units,
+            "twins": setup.twins(),
             "requests": requests,
         }
 
     def _add(self, experiment: str, requests: Iterable[Request]) -> list[dict[str, Any]]:
         listed = {}
         for request in requests:
-            cohort, key = request.cohort, request.measurement.key(request.task, request.cohort.seed)
+            cohort, measurement = request.cohort, request.measurement
+            key = measurement.key(request.task, cohort.seed, self.study.settings.engine)
             planned = self.cohorts.get(cohort.identity) or self._add_cohort(request)
+            if _fingerprint(cohort) != planned.fingerprint:
+                raise InputError(
+                    "two tasks have the same code and settings, but give different trials. "
+                    "Make what differs between them a setting."
+                )
             planned.size = max(planned.size, cohort.size or 0)
             if (cohort.identity, key) not in self._asked:
                 self._asked.add((cohort.identity, key))
@@ -118,7 +141,8 @@ class Plan:
                 "cohort": cohort.identity,
                 "key": key,
                 "labels": request.labels,
-                "metrics": request.metrics,
+                "versions": {measurement.stored_as: measurement.version},
+                "metrics": _reported(request),
                 "first_only": request.first_only,
             }
             listed[str(described)] = described
@@ -128,6 +152,7 @@ class Plan:
         cohort = request.cohort
         size = len(cohort.files) or cohort.size or self.study.settings.networks
         planned = self.cohorts[cohort.identity] = Planned(cohort, request.group, size)
+        planned.fingerprint = _fingerprint(cohort)
         if not cohort.files:
             with place("training"):
                 steps = max(task.n_steps for task, _ in cohort.recipe.stages(cohort.task.build()))
@@ -146,10 +171,12 @@ class Plan:
             check_channels(cohort.task.build(), task)
             if (fastest := min(low for low, _ in cohort.circuit.tau_ms.values())) < task.dt_ms:
                 raise InputError(f"dt_ms must be at most tau_ms ({fastest:g}), not {task.dt_ms:g}.")
+        for cell_type in cohort.cell_types:
+            table_for(cell_type, task)  # which refuses scores named like built-in measures
         for made in cohort.files or [cohort.circuit]:
             for stress in [Stress(), *filter(None, stresses)]:
                 stress.check_fits(*made.cells(), task.example.epochs)
-                lacking = library.uncovered(made.activation, made.biases, stress.epoch)
+                lacking = library.uncovered(made.activation, made.biases, bool(stress.epochs))
                 if lacking and self.study.settings.engine == "native":
                     raise InputError(f'the compiled engine lacks {lacking}. Use engine = "auto".')
                 planned.uncovered |= lacking is not None
@@ -167,6 +194,22 @@ class Plan:
                     f"cohort {number}: no experiment uses {table.name!r}. Name it in an "
                     "experiment's groups. Kinds without that key train their own networks."
                 )
+
+
+def _fingerprint(cohort: Cohort) -> str | None:
+    own_task = cohort.task.source and not cohort.files
+    return cohort.task.build().fingerprint["trials"] if own_task else None
+
+
+def _reported(request: Request) -> list[str] | None:
+    """The names of the metrics that a request reports, with each family spelt out."""
+    if request.metrics is None:
+        return None
+    names, families = set(request.metrics), get_args(Family)
+    for cell_type in request.cohort.cell_types:
+        table = table_for(cell_type, request.task.build())
+        names |= {metric.name for metric in table.values() if metric.family in request.metrics}
+    return sorted(name for name in names if name in table or name not in families)
 
 
 def _health_of(planned: Planned) -> Request:

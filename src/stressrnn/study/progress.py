@@ -36,8 +36,10 @@ class Progress:
         self._jobs_done, self._done = self._jobs_done + 1, self._done + cost
         self._last_done = time.monotonic()
 
-    def drop(self, cost: float) -> None:
-        self._jobs, self._total = self._jobs - 1, self._total - cost
+    def replace(self, expected: Sequence[float], actual: Sequence[float]) -> None:
+        """Some jobs of these costs will not be done, and others will in their place."""
+        self._jobs += len(actual) - len(expected)
+        self._total += sum(actual) - sum(expected)
 
     def tell(self, message: str) -> None:
         self._console.print(message)

@@ -63,14 +63,16 @@ def read(name: str, networks: int | None = None) -> Study:
     if not path.is_file() and not path.suffix and len(path.parts) == 1:
         path = presets.path(name)
     content = files.read_small(path, limits.STUDY_FILE_BYTES)
-    with place(str(path) if path.parent != presets.FOLDER else path.stem):
+    home = path.parent.resolve()
+    user_code.forget()
+    with place(str(path) if path.parent != presets.FOLDER else path.stem), user_code.inside(home):
         settings = StudyFile(**_parse(content))
         if networks is not None:
             named = [table.replace(networks=None) for table in settings.cohort if table.name]
             settings = settings.replace(networks=networks, cohort=named)
-        setup = Setup(seed=settings.seed, folder=path.parent).changed_by(settings)
+        setup = Setup(seed=settings.seed, folder=home).changed_by(settings)
         setup = dataclasses.replace(setup, declared=_declared(settings.cohort, setup))
-        return Study(path, settings, setup, _entries(settings.experiment, path.parent))
+        return Study(path, settings, setup, _entries(settings.experiment))
 
 
 def _parse(content: bytes) -> dict[str, Any]:
@@ -82,7 +84,7 @@ def _parse(content: bytes) -> dict[str, Any]:
         raise InputError(f"this is not valid TOML: {error}.") from None
 
 
-def _entries(tables: tuple[dict[str, Any], ...], folder: Path) -> list[Entry]:
+def _entries(tables: tuple[dict[str, Any], ...]) -> list[Entry]:
     if not tables:
         raise InputError(f"it has no [[experiment]]. Valid kinds: {', '.join(KINDS)}.")
     entries, taken = [], {health.NAME}
@@ -91,7 +93,7 @@ def _entries(tables: tuple[dict[str, Any], ...], folder: Path) -> list[Entry]:
             kind, settings = split_kind(table)
             if kind is None:
                 raise InputError(f"it needs a kind. Valid choices: {', '.join(KINDS)}.")
-            source = user_code.Source.read(kind, folder) if user_code.is_reference(kind) else None
+            source = user_code.Source.read(kind) if user_code.is_reference(kind) else None
             kind = kind if source else choose(kind, KINDS, "kind")
             experiment = (source.load(PerNetwork) if source else KINDS[kind])(**settings)
             name = usual = experiment.name or (
@@ -118,8 +120,24 @@ def _declared(tables: tuple[CohortTable, ...], setup: Setup) -> dict[str, Declar
             if table.name.lower() in map(str.lower, declared):
                 raise InputError(f"the name {table.name!r} is taken.")
             found = () if table.folder is None else _networks_in(setup.locate(table.folder))
-            declared[table.name] = Declared(table, table.inoculation(), found, table.networks)
+            original = table.paired_with and _original(table.paired_with, found, declared)
+            declared[table.name] = Declared(
+                table, table.inoculation(), found, table.networks, original
+            )
     return declared
+
+
+def _original(name: str, copies: tuple[NetworkFile, ...], earlier: dict[str, Declared]) -> str:
+    """The first folder of a set of paired ones."""
+    folders = {name: declared for name, declared in earlier.items() if declared.files}
+    name = choose(name, folders, "earlier folder in paired_with")
+    ours, theirs = ({file.path.stem for file in each} for each in (copies, folders[name].files))
+    if alone := sorted(ours ^ theirs):
+        raise InputError(
+            f"paired folders need the same file names, but {len(alone)} are in only one of them, "
+            f"such as {alone[0]}.npz."
+        )
+    return folders[name].paired_with or name
 
 
 def _networks_in(folder: Path) -> tuple[NetworkFile, ...]:
@@ -136,5 +154,6 @@ def _networks_in(folder: Path) -> tuple[NetworkFile, ...]:
         if sha256 in found:
             raise InputError(f"{path} is a copy of {found[sha256].path}, and would count twice.")
         model = net.n_inputs, net.n_outputs, net.dt_ms, net.activation, net.biases
-        found[sha256] = NetworkFile(path, sha256, net.sign, net.cell_type, *model)
+        trained_on = (net.meta.get("training") or [{}])[-1].get("task", {})
+        found[sha256] = NetworkFile(path, sha256, net.sign, net.cell_type, *model, trained_on)
     return tuple(found.values())

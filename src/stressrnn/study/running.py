@@ -12,9 +12,11 @@ from rich.console import Console
 from stressrnn.engine import library
 from stressrnn.errors import InputError
 from stressrnn.study import backlog, cluster, estimate, pool, schedule
+from stressrnn.study.export import open_folder
 from stressrnn.study.folder import RunFolder
 from stressrnn.study.plan import Plan
 from stressrnn.study.progress import Progress
+from stressrnn.study.survey import Survey
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,19 +30,30 @@ class Options:
 
 
 @contextlib.contextmanager
+def off_the_gpu() -> Iterator[None]:
+    """If JAX is first loaded in this block, it stays on the CPU. Workers still see the cards."""
+    asked = os.environ.get("JAX_PLATFORMS")
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    try:
+        yield
+    finally:
+        del os.environ["JAX_PLATFORMS"]
+        os.environ.update({} if asked is None else {"JAX_PLATFORMS": asked})
+
+
+@contextlib.contextmanager
 def run(plan: Plan, options: Options, console: Console) -> Iterator[int]:
     """Compute what is missing, then yield how many jobs failed, with the folder still locked."""
     others = _other_folders(plan, options)
     engine = _engine(plan, console)
     folder = RunFolder.create(options.out)
     with folder.locked():
-        if earlier := folder.adopt(plan.manifest(), tomli_w.dumps(plan.study.resolved())):
-            console.print(f"The study has changed. Its earlier report and tables are in {earlier}.")
+        at_hand = Survey(plan, folder, others, copy=True).at_hand(console.print)
+        folder.adopt(plan.manifest(), tomli_w.dumps(plan.study.resolved()))
         for source in plan.sources:
-            folder.write(f"code/{source.digest}-{source.filename}", source.text.encode())
+            folder.write(f"code/{source.digest}-{source.path.name}", source.text.encode())
         for log in folder.failures():
             log.unlink()
-        at_hand = backlog.survey(plan, folder, others, console.print, copy=True)
         failed = []
         if tickets := backlog.tickets(plan, at_hand):
             with contextlib.closing(_executor(plan, options, folder)) as executor:
@@ -50,26 +63,26 @@ def run(plan: Plan, options: Options, console: Console) -> Iterator[int]:
                 every = backlog.with_followers(tickets)
                 console.print(f"{_left(every)} Running on {executor.description}, {engine}.")
                 with Progress([ticket.cost for ticket in every], console) as progress:
-                    chosen = plan.study.settings.engine
-                    failed = schedule.work_through(tickets, executor, folder, chosen, progress)
+                    failed = schedule.work_through(tickets, executor, folder, plan, progress)
         else:
             console.print(f"All {plan.n_networks:,} networks are trained and measured already.")
+        if folder.earlier:
+            console.print(f"What this run replaces is kept in {folder.earlier}.")
         yield len(failed)
 
 
 def dry_run(plan: Plan, options: Options, console: Console) -> None:
     RunFolder.check_usable(options.out)
     others, engine = _other_folders(plan, options), _engine(plan, console)
-    at_hand = backlog.survey(plan, RunFolder(options.out), others, console.print, copy=False)
+    at_hand = Survey(plan, RunFolder(options.out), others, copy=False).at_hand(console.print)
     console.print(f"{'networks':>9} {'to train':>9}  cohort")
     for planned in plan.cohorts.values():
         cohort = planned.cohort
-        missing = sum(at_hand[cohort.name(k)] is None for k in range(planned.size))
+        missing = sum(at_hand[cohort.name(k)].to_train for k in range(planned.size))
         console.print(f"{planned.size:9,} {missing:9,}  {cohort.label}-{cohort.identity}")
     console.print(f"{plan.n_networks:,} distinct networks in {len(plan.cohorts)} cohorts.")
     tickets = backlog.with_followers(backlog.tickets(plan, at_hand))
     console.print(_left(tickets))
-    os.environ["JAX_PLATFORMS"] = "cpu"
     cost = sum(ticket.cost for ticket in tickets)
     seconds = cost and cost * estimate.seconds_per_cost(plan.study.settings.engine)
     workers = options.workers or pool.usual_workers()
@@ -88,7 +101,7 @@ def _left(tickets: list[backlog.Ticket]) -> str:
 
 def _other_folders(plan: Plan, options: Options) -> list[RunFolder]:
     paths = [*map(plan.study.setup.locate, plan.study.settings.reuse), *options.reuse]
-    return [RunFolder.open(path) for path in paths]
+    return [open_folder(path) for path in paths]
 
 
 def _engine(plan: Plan, console: Console) -> str:

@@ -7,6 +7,7 @@ from stressrnn import files
 from stressrnn.study.backlog import Ticket
 from stressrnn.study.folder import RunFolder
 from stressrnn.study.jobs import Done, Failure, Job
+from stressrnn.study.plan import Plan
 from stressrnn.study.pool import Executor
 from stressrnn.study.progress import Progress
 
@@ -14,7 +15,7 @@ ATTEMPTS = 3
 
 
 def work_through(
-    tickets: list[Ticket], executor: Executor, folder: RunFolder, engine: str, progress: Progress
+    tickets: list[Ticket], executor: Executor, folder: RunFolder, plan: Plan, progress: Progress
 ) -> list[Ticket]:
     """Returns the tickets that failed for good. All else is stored."""
     waiting, failed = deque(tickets), []
@@ -23,13 +24,15 @@ def work_through(
         capacity = executor.capacity()
         while waiting and len(running) < capacity:
             ticket = waiting.popleft()
-            job = ticket.job(folder, engine)
+            job = ticket.job(folder, plan)
             running[executor.submit(job)] = ticket, job
         for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
             (ticket, job), outcome = running.pop(future), future.result()
             if isinstance(outcome, Done):
                 ticket.store(job, outcome, folder)
-                waiting.extendleft(ticket.then)
+                followers = ticket.followers(folder)
+                waiting.extendleft(followers)
+                progress.replace(_costs(ticket.then), _costs(followers))
                 progress.advance(ticket.cost)
                 continue
             ticket.failures.append(outcome)
@@ -39,10 +42,13 @@ def work_through(
             else:
                 failed.append(ticket)
                 progress.tell(_record_failure(ticket, folder))
-                for dropped in (ticket, *ticket.then):
-                    progress.drop(dropped.cost)
+                progress.replace(_costs([ticket, *ticket.then]), [])
         progress.refresh()
     return failed
+
+
+def _costs(tickets: list[Ticket]) -> list[float]:
+    return [ticket.cost for ticket in tickets]
 
 
 def _title(ticket: Ticket) -> str:

@@ -24,6 +24,8 @@ class CohortTable(Overrides):
     """Its name as a group of an experiment."""
     folder: str | None = None
     """A folder of .npz networks, which are used as they are."""
+    paired_with: Text | None = None
+    """An earlier folder of which this one holds edited copies, under the same file names."""
     trained_under: OperatorOrNone = NONE
     """The operator of its training."""
     train_delta: NonNegative = 0.5
@@ -42,8 +44,10 @@ class CohortTable(Overrides):
         if self.folder is not None:
             if not self.name:
                 raise InputError("a folder of networks needs a name.")
-            if extra := self.changed().keys() - {"name", "folder"}:
+            if extra := self.changed().keys() - {"name", "folder", "paired_with"}:
                 raise InputError(f"a folder's networks are used as they are: remove {min(extra)}.")
+        elif self.paired_with:
+            raise InputError("paired_with is for a folder of networks.")
         elif not (self.name or self.networks):
             raise InputError("a cohort needs a name, or a number of networks.")
         if self.trained_under == NONE and self.changed().keys() & {"train_delta", "dispersion"}:
@@ -94,9 +98,9 @@ class StudyFile(Overrides):
     networks: Count = 50
     """Networks in each cohort."""
     engine: Annotated[str, one_of(ENGINES, "engine")] = "auto"
-    """auto, native or jax."""
+    """auto, native or jax. Once one is named, work that another did is done again."""
     reuse: Lines = ()
-    """Run folders to take matching networks and results from."""
+    """Run folders or exports to take matching networks and results from."""
     cluster: ClusterTable | None = None
     cohort: Annotated[tuple[CohortTable, ...], BeforeValidator(as_list)] = ()
     experiment: Annotated[tuple[dict[str, Any], ...], BeforeValidator(as_list)] = ()

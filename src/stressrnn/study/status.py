@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from stressrnn.study.folder import RunFolder
+from stressrnn.study import format_1
+from stressrnn.study.folder import PLAN, RunFolder
 
 
 def needs(
@@ -19,15 +20,21 @@ def needs(
     return found
 
 
-def lines(folder: RunFolder) -> Iterator[str]:
+def lines(folder: RunFolder) -> list[str]:
     plan = folder.plan()
+    with format_1.blaming(plan, folder.path / PLAN):
+        return list(_lines(folder, plan))
+
+
+def _lines(folder: RunFolder, plan: dict[str, Any]) -> Iterator[str]:
     steps = {"training": plan["health"]} | {e["name"]: e["requests"] for e in plan["experiments"]}
     needed = {name: needs(plan, requests) for name, requests in steps.items()}
     done: Counter[str] = Counter()
-    damaged = []
+    damaged, without_file = [], 0
     for network in needed["training"]:
         stored = folder.stored(network)
         damaged += stored.damaged
+        without_file += bool(stored.results) and not stored.has_file
         for name, by_network in needed.items():
             requests = by_network.get(network)
             done[name] += bool(requests and all(r["key"] in stored.results for r in requests))
@@ -36,6 +43,8 @@ def lines(folder: RunFolder) -> Iterator[str]:
     yield f"{'done':>8} {'left':>8}  networks"
     for name, by_network in needed.items():
         yield f"{done[name]:8,} {len(by_network) - done[name]:8,}  {name}"
+    if without_file:
+        yield f"{without_file:,} networks have results here, but no file."
     for path in damaged:
         yield f"Damaged: {path}"
     failures = folder.failures()

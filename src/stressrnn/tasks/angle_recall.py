@@ -24,6 +24,8 @@ class AngleRecall(EpochTask):
     tolerance_deg: float = Field(30.0, gt=0, lt=180)
     """Largest error that counts as correct."""
 
+    medians = ("angular_error", "drift")
+
     def draw(self, n: int, rng: np.random.Generator) -> Trials:
         epochs = self.timeline(n, rng, stimulus=self.stimulus_ms, delay=self.delay_ms)
         angle = rng.uniform(0, 2 * np.pi, n)

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Self
 
 from stressrnn import user_code
@@ -37,20 +36,25 @@ class TaskSpec:
     """The settings that differ from the defaults, as JSON."""
     source: user_code.Source | None = None
 
-    def updated(self, table: Mapping[str, Any], folder: Path = Path()) -> Self:
+    def updated(self, table: Mapping[str, Any]) -> Self:
         """This task with other settings or, where `table` has a `kind`, a new task."""
         kind, settings = split_kind(table)
         if kind is None:
             return self._with(self.build().replace(**settings))
         if user_code.is_reference(kind):
-            source = user_code.Source.read(kind, folder)
+            source = user_code.Source.read(kind)
             spec = type(self)(source.load(Task).__name__, source=source)
         else:
             spec = type(self)(choose(kind, KINDS, "task"))
         return spec._with(spec._class()(**settings))
 
     def build(self) -> Task:
-        return _build(self)
+        if self.source is None:
+            return _shipped(self)
+        built = self.source.loaded().built
+        if self not in built:
+            built[self] = self._class()(**json.loads(self.changed))
+        return built[self]
 
     def identity(self) -> dict[str, Any]:
         code = {"code": self.source.digest} if self.source else {}
@@ -64,5 +68,5 @@ class TaskSpec:
 
 
 @functools.lru_cache(maxsize=256)
-def _build(spec: TaskSpec) -> Task:
+def _shipped(spec: TaskSpec) -> Task:
     return spec._class()(**json.loads(spec.changed))

@@ -92,7 +92,7 @@ class EpochTask(Task):
         mask = np.maximum(epochs["fixation"] | decision, np.float32(self.early_weight))
         if "delay" in epochs:
             metadata["delay_ms"] = epochs["delay"].sum(axis=1) * self.dt_ms
-        return Trials(inputs, targets, mask, epochs, metadata)
+        return Trials(inputs, targets, mask, epochs, metadata, self.dt_ms)
 
     def _noise_sd(self, n: int, rng: np.random.Generator) -> Float[np.ndarray, " trial"]:
         low, high = self.input_noise

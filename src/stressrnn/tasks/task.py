@@ -3,18 +3,19 @@
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from stressrnn import limits, seeds
-from stressrnn.errors import InputError
+from stressrnn.errors import InputError, not_a, unknown
 from stressrnn.settings import Positive, Settings
 from stressrnn.tasks.trials import Trials, time_average
 
 _BLOCK_TRIALS = 1000
 _BLOCK_VALUES = 2**22
+_REPEATED_TRIALS, _FINGERPRINT_TRIALS = 64, 256
 
 
 class Task(Settings):
@@ -26,11 +27,22 @@ class Task(Settings):
     dt_ms: Positive = 20.0
     """Length of one step."""
 
+    medians: ClassVar[tuple[str, ...]] = ()
+    """The scores to sum up by their median over trials, beside `confidence`. Others are means."""
+
     def __init__(self, /, **settings: Any) -> None:
         super().__init__(**settings)
         limits.count(self.n_inputs, "the number of inputs", limits.CHANNELS)
         limits.count(self.n_outputs, "the number of outputs", limits.CHANNELS)
-        self.credit(self.example, self.example.targets)  # a faulty score fails before any training
+        self._check_that_it_repeats()
+        scores = self.scores  # a faulty score fails here, before any training
+        for name in self.medians:
+            if name == "accuracy":
+                raise InputError("accuracy is always a mean. Its median is `accuracy_median`.")
+            if name not in scores:
+                raise unknown(name, scores, f"score in {type(self).__name__}.medians")
+        if not 0 <= self.chance <= 1:
+            raise InputError(f"{type(self).__name__}.chance must be a share from 0 to 1.")
 
     def draw(self, n: int, rng: np.random.Generator) -> Trials:
         """`n` trials, with all chance taken from `rng`, and always the same number of steps."""
@@ -54,10 +66,21 @@ class Task(Settings):
         finite = np.isfinite(outputs)
         clean = outputs if finite.all() else np.where(finite, outputs, 0)
         scores = {name: np.asarray(v, float) for name, v in self.score(trials, clean).items()}
+        if trials is not self.example and set(scores) != set(self.scores):
+            raise InputError(
+                f"{type(self).__name__}.score gave {sorted(scores)} after {sorted(self.scores)}. "
+                "Give every score each time, as NaN on the trials that lack it."
+            )
         if "accuracy" not in scores or any(v.shape != (len(trials),) for v in scores.values()):
             raise InputError(
                 f"{type(self).__name__}.score must return 'accuracy', and one value per trial "
                 "for each measure."
+            )
+        outside = scores["accuracy"][np.abs(scores["accuracy"] - 0.5) > 0.5 + 1e-6]
+        if len(outside):
+            raise InputError(
+                f"{type(self).__name__}.score gives an accuracy of {outside[0]:g}. It must be a "
+                "share from 0 to 1, not a percentage."
             )
         if clean is not outputs:
             scores["accuracy"] = scores["accuracy"] * (finite.all(axis=2) | ~trials.valid).all(1)
@@ -77,6 +100,26 @@ class Task(Settings):
     def example(self) -> Trials:
         """A few trials, which tell the task's shapes, epochs and metadata."""
         return self._checked_draw(2, seeds.generator(0, "example"))
+
+    @functools.cached_property
+    def scores(self) -> list[str]:
+        """The names of what `score` gives."""
+        return list(self.credit(self.example, self.example.targets))
+
+    @functools.cached_property
+    def fingerprint(self) -> dict[str, str]:
+        """Hashes of a fixed sample of its `trials`, and of its `scores` on them.
+
+        They change when the task does, even where the cause lies outside its own file.
+        """
+        rng = seeds.generator(0, "fingerprint")
+        trials = self.block(min(_FINGERPRINT_TRIALS, self.block_size), rng)
+        # In eighths, so that their sums are the same on every CPU.
+        outputs = rng.integers(9, size=trials.targets.shape).astype(np.float32) / 8
+        scores = {k: v.astype(np.float32).tolist() for k, v in self.credit(trials, outputs).items()}
+        facts = self.chance, self.memoryless_accuracy
+        summed_up = seeds.digest(scores, list(self.medians), [str(fact) for fact in facts])
+        return {"trials": trials.digest()[:16], "scores": summed_up[:16]}
 
     @property
     def n_inputs(self) -> int:
@@ -124,7 +167,20 @@ class Task(Settings):
         trials = self.draw(n, rng)
         if not isinstance(trials, Trials) or len(trials) != n:
             raise InputError(f"{type(self).__name__}.draw(n, rng) must return Trials of length n.")
-        return trials
+        return trials.of_step(self.dt_ms)
+
+    def _check_that_it_repeats(self) -> None:
+        if type(self).__module__.startswith("stressrnn."):
+            return  # the tests check the shipped tasks
+        n = min(_REPEATED_TRIALS, self.block_size)
+        first, second = (self.block(n, seeds.generator(0, "repeat")) for _ in range(2))
+        if first.digest() != second.digest():
+            raise InputError(
+                f"{type(self).__name__}.draw gives other trials for the same seed, so no result "
+                "would repeat. Take all chance from `rng`, as in rng.integers, and none from "
+                "np.random or random."
+            )
+        self.credit(first, first.targets)
 
     def steps(self, duration_ms: float, name: str) -> int:
         """A duration in whole steps, rounded down."""
@@ -139,6 +195,11 @@ class Task(Settings):
                 f"{name} lasts {steps:,.0f} steps; a trial's limit is {limits.TRIAL_STEPS:,}."
             )
         return math.floor(steps)
+
+
+def check_task(given: object) -> None:
+    if not isinstance(given, Task):
+        raise not_a("a task", given)
 
 
 def score_choices(

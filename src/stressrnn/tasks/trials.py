@@ -1,6 +1,8 @@
 """A batch of trials."""
 
+import copy
 import dataclasses
+import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -28,6 +30,8 @@ class Trials:
     mask: Float32[np.ndarray, "trial time"]
     epochs: dict[str, Bool[np.ndarray, "trial time"]]
     metadata: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    dt_ms: float | None = None
+    """Length of one step. A task fills it in, and only a network with that step runs them."""
     valid: Bool[np.ndarray, "trial time"] = dataclasses.field(init=False)
 
     def __post_init__(self) -> None:
@@ -65,7 +69,27 @@ class Trials:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        if len(steps := {part.dt_ms for part in parts} - {None}) > 1:
+            raise InputError(f"these trials have steps of different lengths: {steps} ms.")
         return parts[0] if len(parts) == 1 else cls._combine(parts, np.concatenate)
+
+    def of_step(self, dt_ms: float) -> Self:
+        """The same arrays, known to have steps of this length."""
+        trials = copy.copy(self)
+        object.__setattr__(trials, "dt_ms", dt_ms)
+        return trials
+
+    def digest(self) -> str:
+        """A hash of everything that these trials hold."""
+        content = hashlib.sha256(repr([*self.epochs, *self.metadata]).encode())
+        for array in (self.inputs, self.targets, self.mask, *self.epochs.values()):
+            content.update(array.tobytes())
+        for values in self.metadata.values():
+            if values.dtype.kind == "f":  # rounded, since the last digits differ between CPUs
+                content.update(values.astype(np.float32).tobytes())
+            elif values.dtype.kind != "O":  # an object's bytes are its address
+                content.update(values.tobytes())
+        return content.hexdigest()
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -82,6 +106,7 @@ class Trials:
             how([part.mask for part in parts]),
             {name: how([part.epochs[name] for part in parts]) for name in parts[0].epochs},
             {name: how([part.metadata[name] for part in parts]) for name in parts[0].metadata},
+            next((part.dt_ms for part in parts if part.dt_ms), None),
         )
 
 

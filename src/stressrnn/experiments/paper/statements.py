@@ -17,7 +17,7 @@ from stressrnn.analysis.statistics import (
     welch,
     wilcoxon,
 )
-from stressrnn.experiments import energy, tradeoff
+from stressrnn.experiments import energy, prose, tradeoff
 from stressrnn.experiments.data import Data
 from stressrnn.experiments.paper.verdicts import Part, positive, verdict, within
 from stressrnn.operator_names import TARGETED
@@ -61,6 +61,10 @@ def judge(
             verdicts.append(row | {"verdict": "not run", "because_of": f"needs {statement.kind}"})
             continue
         parts = list(statement.parts(data, experiments))
+        if failed := _unlearned_cohorts_behind(statement, experiments):
+            why = f"most networks of {prose.listing(failed)} are nearer to chance than to perfect"
+            verdicts.append(row | {"verdict": "no verdict", "because_of": why})
+            continue
         verdicts.append(row | verdict(parts))
         details += [
             {"number": number, "part": part.said, "p_for": part.p_for, "p_against": part.p_against}
@@ -70,6 +74,19 @@ def judge(
     columns = ["number", "statement", "verdict", "p", "n_least", "n_most"]
     columns += ["parts", "parts_supported", "because_of"]
     return pd.DataFrame(verdicts, columns=columns), pd.DataFrame(details)
+
+
+def _unlearned_cohorts_behind(statement: Statement, experiments: Experiments) -> list[str]:
+    """The cohorts that mostly failed to learn, and without which its tests have fewer networks."""
+
+    def sizes(without: str | None) -> list[tuple[int, int | None, int]]:
+        rest = {kind: data.without_cohort(without) for kind, data in experiments.items()}
+        parts = statement.parts(rest[statement.kind], rest)
+        return [(part.outcome.n, part.outcome.n_other, part.outcome.missing) for part in parts]
+
+    unlearned = sorted({c for data in experiments.values() for c in data.unlearned.values()})
+    with_all = sizes(without=None) if unlearned else []
+    return [cohort for cohort in unlearned if sizes(without=cohort) != with_all]
 
 
 def _both(data: Data, metric: str, **labels: Any) -> tuple[pd.Series, pd.Series]:

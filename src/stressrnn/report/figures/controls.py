@@ -15,6 +15,7 @@ _VERDICTS = {  # colour, mark
     "inconclusive": ("#e4e4e4", "?"),
     "contradicted": (style.ORANGE, "no"),
     "not run": ("white", ""),
+    "no verdict": ("white", "\N{EN DASH}"),
 }
 
 
@@ -47,7 +48,7 @@ def sweep(experiment: Sweep, data: Data, found: Analysis) -> style.Drawn:
         .loc[variants]
     )
     colours = ListedColormap([colour for colour, _ in _VERDICTS.values()])
-    top.imshow(verdicts.map(list(_VERDICTS).index), cmap=colours, vmin=0, vmax=3, aspect="auto")
+    top.imshow(verdicts.map(list(_VERDICTS).index), cmap=colours, vmin=0, vmax=4, aspect="auto")
     for (y, x), verdict in np.ndenumerate(verdicts.to_numpy()):
         top.text(x, y, _VERDICTS[verdict][1], ha="center", va="center")
     top.set_xticks(range(verdicts.shape[1]), verdicts.columns)
@@ -63,6 +64,7 @@ def sweep(experiment: Sweep, data: Data, found: Analysis) -> style.Drawn:
     style.letter([top, *axes[1]])
     style.legend(figure, style.group_entries(data.groups))
     return figure, (
-        "Each statement as supported (yes), contradicted (no) or inconclusive (?), and the main "
+        "Each statement as supported (yes), contradicted (no) or inconclusive (?), with a dash "
+        "where networks failed to learn, and the main "
         f"quantities. The study's own value comes first. {style.DOTS} {style.sizes(data)}"
     )

@@ -27,7 +27,7 @@ def delay(experiment: Delay, data: Data, _: Analysis) -> style.Drawn:
 
 
 def _legend(data: Data) -> str:
-    return f"Lines are means, bands are SEMs, and the trained range is shaded. {style.sizes(data)}"
+    return f"Lines are means, bands are SEMs, and trained ranges are shaded. {style.sizes(data)}"
 
 
 def _against(
@@ -35,7 +35,9 @@ def _against(
 ) -> Any:
     conditions = [condition.labels() for condition in experiment.conditions(experiment.deltas)]
     figure, axes = style.grid(len(metrics), len(conditions), (3.9, 2.9), sharey="row", sharex=True)
-    entries, trained = style.group_entries(data.groups), data.levels(column, regime="trained")
+    entries = style.group_entries(data.groups)
+    trained = {group: data.levels(column, regime="trained", group=group) for group in data.groups}
+    ranges = {group: (min(levels), max(levels)) for group, levels in trained.items() if levels}
     for row, metric in zip(axes, metrics, strict=True):
         row[0].set_ylabel(style.label(metric))
         for ax, labels in zip(row, conditions, strict=True):
@@ -44,8 +46,11 @@ def _against(
                 at = {"group": group, **labels}
                 samples = {x: data.values(metric, **at, **{column: x}) for x in data.levels(column)}
                 marks.curve(ax, samples, colour)
-            if trained:
-                ax.axvspan(min(trained), max(trained), color=style.SHADE, zorder=0)
+            if len(set(map(tuple, trained.values()))) == 1 and ranges:
+                ax.axvspan(*ranges[data.groups[0]], color=style.SHADE, zorder=0)
+            else:
+                for group, ends in ranges.items():
+                    ax.axvspan(*ends, color=style.colours(data.groups)[group], alpha=0.1, zorder=0)
             if metric == "accuracy":
                 entries |= marks.reference_lines(ax, data)
     for ax in axes[-1]:

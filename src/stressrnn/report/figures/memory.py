@@ -43,9 +43,10 @@ def fixed_points(experiment: FixedPoints, data: Data, _: Analysis) -> style.Draw
     }
     style.legend(figure, style.group_entries(data.groups) | entries)
     return figure, (
-        "The Jacobian's spectrum at the slowest point of each group's first network; then, for "
-        "every network, the number of fixed points and the largest real part at its slowest "
-        f"point. {style.DOTS} {style.sizes(data)}"
+        "The Jacobian's spectrum at the slowest point of each group's first network, under one "
+        "draw of the stress; then, for every network, the median over draws of the number of "
+        f"fixed points and of the largest real part at the slowest point. "
+        f"{style.DOTS} {style.sizes(data)}"
     )
 
 
