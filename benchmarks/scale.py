@@ -14,7 +14,8 @@ from pathlib import Path
 from timing import row
 
 import stressrnn as sr
-from stressrnn import files, presets
+from stressrnn import presets
+from stressrnn._util import files
 from stressrnn.study import reading
 from stressrnn.study.folder import RunFolder, Stored
 from stressrnn.study.plan import Plan

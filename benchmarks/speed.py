@@ -21,8 +21,8 @@ import plain_jax
 from timing import microseconds, row
 
 import stressrnn as sr
-import stressrnn.training
-from stressrnn.engine import library
+import stressrnn.training.loop
+from stressrnn.engine import compiled_engine
 
 TASK, BATCH = sr.tasks.DelayedComparison(), 16
 Run = tuple[Callable[[], object], int]
@@ -129,9 +129,8 @@ def resized(n_units: int, all_active: bool = False) -> sr.Network:
 
 
 def sizes() -> None:
-    stressrnn.training._VALIDATION_TRIALS = (
-        1  # or it would outweigh the few steps timed at large sizes
-    )
+    # Validation would otherwise outweigh the few steps that are timed at large sizes.
+    stressrnn.training.loop._VALIDATION_TRIALS = 1
     row(
         "Units",
         "Active",
@@ -223,7 +222,8 @@ def main() -> None:
     for name in ("nn4n", "psychrnn"):
         parser.add_argument(f"--{name}", metavar="PYTHON", help=f"a Python that has {name}")
     options, began = vars(parser.parse_args()), time.monotonic()
-    print(f"stressrnn {sr.__version__}, JAX {jax.__version__}, kernel {library.instruction_set()}")
+    kernel = compiled_engine.chosen_instruction_set()
+    print(f"stressrnn {sr.__version__}, JAX {jax.__version__}, kernel {kernel}")
     only = options.pop("only")
     if pythons := {name: python for name, python in options.items() if python}:
         against_peers(pythons)

@@ -5,15 +5,15 @@ from collections.abc import Container, Iterator
 
 from pydantic_core import to_jsonable_python
 
-from stressrnn.analysis.plasticity_rule import Rule
-from stressrnn.circuit import Circuit
-from stressrnn.experiments.catalog import KINDS as EXPERIMENTS
+from stressrnn._util.settings import Settings
+from stressrnn.analysis.gated_plasticity import PlasticityRule
 from stressrnn.experiments.experiment import Experiment, GroupExperiment
-from stressrnn.recipe import Recipe
-from stressrnn.settings import Settings
+from stressrnn.model.circuit import Circuit
+from stressrnn.study.catalog import KINDS as EXPERIMENTS
 from stressrnn.study.schema import ClusterTable, CohortTable, StudyFile
 from stressrnn.tasks import EpochTask
 from stressrnn.tasks.catalog import KINDS as TASKS
+from stressrnn.training.recipe import Recipe
 
 TABLES = {"task", "network", "training", "cluster", "cohort", "experiment"}
 
@@ -72,7 +72,7 @@ def page() -> Iterator[str]:
         yield f"### `{kind}`" + " (by group)" * grouped
         yield from keys(experiment, GroupExperiment if grouped else Experiment)
     yield "The table `rule` has:"
-    yield from keys(Rule)
+    yield from keys(PlasticityRule)
 
 
 if __name__ == "__main__":

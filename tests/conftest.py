@@ -9,11 +9,10 @@ os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", COMPILED.name)
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 
 import jaxtyping
+import named_axes
 
-# Named array axes are checked in the analyses, whose arrays pass through no JAX transformation.
 jaxtyping.install_import_hook(
-    [f"stressrnn.analysis.{name}" for name in ("trial_measures", "misfit", "graph")],
-    "beartype.beartype",
+    [f"stressrnn.{package}" for package in named_axes.PACKAGES], "named_axes.checked"
 )
 
 import hypothesis

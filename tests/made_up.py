@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from stressrnn.experiments.data import Data
-from stressrnn.experiments.delay import DELAYS_MS
-from stressrnn.operator_names import OPERATORS, TARGETED
+from stressrnn.experiments.paper.delay import DELAYS_MS
+from stressrnn.stress.names import OPERATORS, TARGETED
 
 MAIN = "w_i_to_e_up"
 
@@ -87,6 +87,6 @@ def experiments(n=12, sign=1, noise=0.002, seed=0):
 
 def by_kind(metrics):
     return {
-        kind: Data(table, {}, ["naive", "resilient"], 0.5, 0.659, 200)
+        kind: Data(table, {}, ["naive", "resilient"], 0.5, 0.659, 200, finished=False)
         for kind, table in metrics.groupby("experiment")
     }

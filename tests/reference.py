@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stressrnn.engine.rig import Rig
+from stressrnn.engine.simulator import Simulator
 
 ACTIVATIONS = {
     "relu": lambda x: np.maximum(x, 0),
@@ -38,13 +38,14 @@ def run(net, trials, stress=None, seed=0, **arrays):
 
     The key and each trial's magnitudes and gains are the package's, and have their own tests.
     """
-    rig = Rig(net, stress, seed, "jax")
-    model, batch = rig.model, rig.batch(trials)
+    simulator = Simulator(net, stress, seed, "jax")
+    model, batch = simulator.model, simulator.batch(trials)
     w_rec, w_in, w_out, x0 = (
         np.asarray(arrays.get(name, getattr(net, name)), float)
         for name in ("w_rec", "w_in", "w_out", "x0")
     )
-    b_rec, b_out = (0 if b is None else b for b in (net.b_rec, net.b_out))
+    biases = (arrays.get(name, getattr(net, name)) for name in ("b_rec", "b_out"))
+    b_rec, b_out = (0 if b is None else b for b in biases)
     f, alpha, n = ACTIVATIONS[net.activation], net.dt_ms / net.tau_ms.astype(float), net.n_units
     scalings = [term for term in (stress.terms if stress else ()) if hasattr(term, "source")]
     rates, outputs, matrices = [], [], []

@@ -10,7 +10,7 @@ from commands import TINY, contents, run, start, study, wait_for
 from distributed import LocalCluster
 
 import stressrnn
-from stressrnn.study import cluster, remote
+from stressrnn.study.executors import cluster, remote
 from stressrnn.study.schema import ClusterTable
 
 STUDY = TINY.replace("networks = 2", "networks = 4")
@@ -80,7 +80,7 @@ def test_an_edited_source_is_another_version(tmp_path, monkeypatch):
     ours = remote.version()
     monkeypatch.setattr(stressrnn, "__file__", str(copy / "__init__.py"))
     assert remote.version.__wrapped__() == ours
-    (copy / "limits.py").write_text("UNITS = 1")
+    (copy / "_util" / "limits.py").write_text("UNITS = 1")
     assert remote.version.__wrapped__() != ours
 
 

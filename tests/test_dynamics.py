@@ -9,8 +9,8 @@ from scipy.optimize import brentq
 
 import stressrnn as sr
 from stressrnn import analysis
-from stressrnn.experiments.combinations import Combinations
 from stressrnn.experiments.data import Data
+from stressrnn.experiments.open_questions.combinations import Combinations
 
 
 def circuit(w_rec, w_in, activation, sign):
@@ -80,7 +80,9 @@ def test_the_decoder_finds_a_planted_share_of_variance(task, small):
     s1 = trials.metadata["s1"]
     rates = rng.normal(size=(600, 100, 20))
     rates[:, :42, 0] += (s1[:, None] - s1.mean()) / s1.std() * 3**0.5  # until mid-delay
-    curve = analysis.decode(dataclasses.replace(sr.simulate(small, trials), rates=rates), n_times=2)
+    curve = analysis.decode(
+        dataclasses.replace(sr.simulate(small, trials), rates=rates.astype("f4")), n_times=2
+    )
     planted = np.corrcoef(rates[:, 32, 0], s1)[0, 1] ** 2
     assert curve.to_dict() == pytest.approx({20: planted, 400: 0}, abs=0.03)
     assert curve[400] < 0.01  # held-out trials leave nothing to overfit
@@ -90,10 +92,10 @@ def test_a_refitted_threshold_undoes_a_planted_bias_and_nothing_else(task, small
     trials = task.sample(600)
     run = sr.simulate(small, trials)
     biased = analysis.refit_threshold(
-        dataclasses.replace(run, outputs=trials.targets + np.array([0, 3]))
+        dataclasses.replace(run, outputs=trials.targets + np.float32([0, 3]))
     )
     assert biased.to_dict() == pytest.approx({"accuracy": 0.5, "accuracy_refit": 1}, abs=0.05)
-    guesses = np.random.default_rng(0).normal(size=trials.targets.shape)
+    guesses = np.random.default_rng(0).normal(size=trials.targets.shape).astype("f4")
     assert (
         analysis.refit_threshold(dataclasses.replace(run, outputs=guesses))["accuracy_refit"] < 0.58
     )

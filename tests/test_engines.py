@@ -1,3 +1,4 @@
+import dataclasses
 import shutil
 import subprocess
 import sys
@@ -11,10 +12,10 @@ from reference import assert_close
 from scipy import stats
 
 import stressrnn as sr
-from stressrnn import update
-from stressrnn.engine import library, philox
-from stressrnn.engine.rig import Rig
+from stressrnn.engine import compiled_engine, philox
 from stressrnn.engine.simulation import realise
+from stressrnn.engine.simulator import Simulator
+from stressrnn.training import optimiser
 
 ROOT = Path(__file__).parents[1]
 
@@ -42,11 +43,11 @@ def test_all_eight_operators_match_float64(task, engine, n_units):
         assert_close(run.outputs, outputs)
 
 
-@pytest.mark.parametrize("isa", library.instruction_sets())
+@pytest.mark.parametrize("isa", compiled_engine.instruction_sets())
 def test_each_instruction_set_runs_a_trained_network(task, naive, isa, monkeypatch):
     monkeypatch.setenv("STRESSRNN_ISA", isa)
     stress, trials = sr.stress.named("w_i_to_e_up+r_e_down+noise", 0.05), task.sample(3)
-    assert Rig(naive, stress, 0, "auto").engine.instruction_set == isa
+    assert Simulator(naive, stress, 0, "auto").engine.instruction_set == isa
     assert_close(
         sr.simulate(naive, trials, stress=stress).rates, reference.run(naive, trials, stress)[0]
     )
@@ -73,7 +74,7 @@ def test_what_the_kernel_lacks_goes_to_jax_and_matches_float64(task, settings, n
     )
     assert_close(run.rates, rates)
     assert_close(run.outputs, outputs)
-    with pytest.raises(sr.InputError, match="does not cover"):
+    with pytest.raises(sr.InputError, match="does not support"):
         sr.simulate(net, trials, stress=stress, engine="native")
 
 
@@ -84,7 +85,7 @@ def test_a_large_network_goes_to_jax_only_when_most_units_are_active():
         net = sr.Network.from_arrays(
             np.zeros((600, 600)), w_in, w_in.T, sign=[1, -1] * 300, **constants
         )
-        return Rig(net, stress, 0, "auto").engine.name
+        return Simulator(net, stress, 0, "auto").engine.name
 
     assert [engine_for(0.2), engine_for(1)] == ["native", "jax"]
     assert engine_for(1, sr.stress.named("w_up")) == "native"
@@ -111,15 +112,19 @@ def test_gradients_match_autodiff_and_finite_differences(engine, name):
     task = sr.tasks.DelayedComparison(delay_ms=(400, 1500))  # some trials are padded
     net, trials = sr.Network.create(task, n_units=37, spectral_radius=0.9), task.sample(3)
     stress = name and sr.stress.named(name, (0.1, 0.4))
-    rig = Rig(net, stress, 0, engine)
-    batch, goal = rig.batch(trials), update.Goal(trials.targets, trials.mask, trials.valid)
-    compute = jax.jit(rig.engine.loss_and_gradient)
-    loss, gradient = compute(rig.weights, rig.model, batch, update.objective(goal, 37, 1e-3))
+    simulator = Simulator(net, stress, 0, engine)
+    batch, goal = simulator.batch(trials), optimiser.Goal(trials.targets, trials.mask, trials.valid)
+    compute = jax.jit(simulator.engine.loss_and_gradient)
+    loss, gradient = compute(
+        simulator.weights, simulator.model, batch, optimiser.objective(goal, 37, 1e-3)
+    )
     rates, outputs, matrices = reference.run(net, trials, stress)
     assert_close(loss, reference.loss(trials, rates, outputs))
 
     factors = np.divide(matrices, net.w_rec, out=np.zeros_like(matrices), where=net.w_rec != 0)
-    noise = np.array([reference.normals(rig.model.key, 0, k, task.n_steps, 37) for k in range(3)])
+    noise = np.array(
+        [reference.normals(simulator.model.key, 0, k, task.n_steps, 37) for k in range(3)]
+    )
 
     def plain(weights):
         def trial(factor, gain, inputs, xi):
@@ -140,7 +145,7 @@ def test_gradients_match_autodiff_and_finite_differences(engine, name):
         )
         return (error + 1e-3 * (trials.valid * (r**2).mean(2)).sum(1) / trials.valid.sum(1)).mean()
 
-    automatic, rng = jax.jit(jax.grad(plain))(rig.weights), np.random.default_rng(0)
+    automatic, rng = jax.jit(jax.grad(plain))(simulator.weights), np.random.default_rng(0)
     for array, ours, theirs in zip(
         ("w_rec", "w_in", "w_out", "x0"), gradient, automatic, strict=False
     ):
@@ -238,7 +243,7 @@ def run_selftest(folder, *definitions, emulator=()):
 def test_the_kernel_under_sanitizers(tmp_path):
     flags = "-DCMAKE_CXX_FLAGS=-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
     printed = run_selftest(tmp_path, flags)
-    assert all(f"checked {isa}" in printed for isa in ("wide", *library.instruction_sets()))
+    assert all(f"checked {isa}" in printed for isa in ("wide", *compiled_engine.instruction_sets()))
 
 
 @pytest.mark.skipif(
@@ -251,3 +256,39 @@ def test_the_kernel_on_arm(tmp_path):
         f"-DCMAKE_{each}" for each in (*target, "CXX_FLAGS=-O2", "EXE_LINKER_FLAGS=-static")
     ]
     assert "checked portable" in run_selftest(tmp_path, *definitions, emulator=["qemu-aarch64"])
+
+
+@pytest.mark.parametrize("activation", ["relu", "softplus", "tanh", "sigmoid"])
+@pytest.mark.parametrize("name", [None, "w_i_to_e_up+((r_e_down+w_e_to_e_up+noise)@delay)"])
+def test_gradients_with_biases_and_timed_stress_match_finite_differences(activation, name):
+    task, rng = sr.tasks.DelayedComparison(), np.random.default_rng(0)
+    net = sr.Network.create(task, n_units=10, activation=activation, spectral_radius=0.7)
+    net = net.replace(b_rec=rng.normal(0, 0.2, 10), b_out=[0.1, -0.1])
+    stress, trials = name and sr.stress.named(name, (0.1, 0.4)), task.sample(2)
+    simulator = Simulator(net, stress, 0, "auto")
+    goal = optimiser.Goal(trials.targets, trials.mask, trials.valid)
+    given = simulator.weights, simulator.model, simulator.batch(trials)
+    compute = jax.jit(simulator.engine.loss_and_gradient)
+    _, gradient = compute(*given, optimiser.objective(goal, 10, 1e-3))
+    for array, ours in zip(
+        ("w_rec", "w_in", "w_out", "x0", "b_rec", "b_out"), gradient, strict=True
+    ):
+        direction = rng.random(getattr(net, array).shape)
+        ends = []
+        for step in (-1e-7, 1e-7):
+            moved = {array: getattr(net, array) + step * direction}
+            ends.append(reference.loss(trials, *reference.run(net, trials, stress, **moved)[:2]))
+        slope = np.sum(np.asarray(ours).T * direction)
+        assert slope == pytest.approx(np.diff(ends)[0] / 2e-7, rel=1e-3, abs=1e-7), array
+
+
+def test_no_engine_is_given_a_feature_that_it_has_not_declared(task, small):
+    @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+    class Adapting(sr.Network):
+        adaptation: float = 0.0
+
+    plain, adapting = (Adapting(**vars(small), adaptation=strength) for strength in (0.0, 0.5))
+    assert Simulator(plain, None, 0, "auto").engine.name == "native"
+    for engine in ("auto", "native", "jax"):
+        with pytest.raises(sr.InputError, match="does not support adaptation"):
+            sr.simulate(adapting, task.sample(1), engine=engine)

@@ -76,6 +76,15 @@ def test_a_run_and_an_export_cannot_be_written_over_each_other(finished, export,
     assert "holds other files" in cli("export", export, tmp_path, code=2)
 
 
+def test_an_export_is_not_shrunk_by_that_of_a_smaller_study(finished, export, tmp_path):
+    before = contents(export, "results"), (export / "plan.json").read_bytes()
+    run(tmp_path, STUDY, "--networks", 1, "--reuse", export)
+    assert "2 networks that this run's study lacks" in cli(
+        "export", tmp_path / "out", export, code=2
+    )
+    assert (contents(export, "results"), (export / "plan.json").read_bytes()) == before
+
+
 def test_a_damaged_part_is_named(export):
     [part] = (export / "results").iterdir()
     part.write_bytes(part.read_bytes()[:-20])

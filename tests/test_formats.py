@@ -28,6 +28,13 @@ def test_a_run_folder_opens_whole_and_resumes_without_computing(tmp_path, name):
     assert table(out)[list(stored)].equals(stored) and contents(out, "networks") == networks
 
 
+def test_a_study_that_leaves_out_the_earlier_defaults_is_told_of_them(tmp_path):
+    text = (FIXTURES / "format_1" / "run" / "resolved.toml").read_text()
+    (tmp_path / "a.toml").write_text(text.replace("batch_size = 16", ""))
+    printed = cli("run", tmp_path / "a.toml", "--out", FIXTURES / "format_1" / "run", "--dry-run")
+    assert "train 2" in printed and "batch_size = 16" in printed
+
+
 def test_an_export_opens_whole(tmp_path):
     out = shutil.copytree(FIXTURES / "format_2" / "export", tmp_path / "export")
     cli("report", out)

@@ -10,9 +10,10 @@ from commands import TINY, run, table
 from scipy import stats
 
 import stressrnn as sr
+from stressrnn.experiments.controls.decoding import Decoding
 from stressrnn.experiments.data import Data
-from stressrnn.experiments.decoding import Decoding
-from stressrnn.experiments.own import PerNetwork
+from stressrnn.experiments.open_questions.fixed_points import FixedPoints
+from stressrnn.experiments.per_network import PerNetwork
 
 LATE = """
 networks = 2
@@ -122,7 +123,13 @@ def test_folders_that_share_a_network_are_not_tested_as_independent(folders):
 
 def one_group(rows, **labels):
     metrics = pd.DataFrame(rows, columns=["network", "metric", "stress", "delta", "value"])
-    return Data(metrics.assign(group="naive", **labels), {}, ["naive"], 0.5, None, 200)
+    return Data(
+        metrics.assign(group="naive", **labels), {}, ["naive"], 0.5, None, 200, finished=False
+    )
+
+
+def sentences(experiment, data):
+    return list(experiment.sentences(data, experiment.analyse(data)))
 
 
 def test_a_before_and_after_come_from_the_same_networks():
@@ -132,10 +139,25 @@ def test_a_before_and_after_come_from_the_same_networks():
         for metric, values in {"accuracy": raw, "accuracy_refit": refit, "r2": raw}.items()
         for k, value in enumerate(values)
     ]
-    found = Decoding(delays_ms=900).analyse(one_group(rows, delay_ms=900))
-    assert "from 0.700 to 0.825 (n = 2, and 1 undefined" in found.findings[0]
+    findings = sentences(Decoding(delays_ms=900), one_group(rows, delay_ms=900))
+    assert "from 0.700 to 0.825 (n = 2, and 1 undefined" in findings[0]
 
     rows = [(f"n{k}", "x", "none", 0, value) for k, value in enumerate(raw)]
     rows += [(f"n{k}", "x", made_up.MAIN, 0.5, value) for k, value in enumerate(refit)]
-    [finding] = PerNetwork(deltas=0.5).analyse(one_group(rows)).findings
+    [finding] = sentences(PerNetwork(deltas=0.5), one_group(rows))
     assert "0.7 unstressed and 0.825 under" in finding
+
+    rows = [
+        (k, metric, *rest) for k, _, *rest in rows for metric in ("n_fixed", "leading_eigenvalue")
+    ]
+    [finding] = sentences(FixedPoints(deltas=0.5), one_group(rows))
+    assert "2 of 3" in finding and "0.7/s unstressed and 0.825 and 0.825/s under" in finding
+
+
+def test_a_sham_edit_changes_nothing_because_twins_run_the_same_trials(folders):
+    for path in (folders / "intact").iterdir():
+        sr.load(path).replace(meta={"sham": True}).save(folders / "edited" / path.name)
+    run(folders, FOLDERS.replace("n_trials = 50", "n_trials = 7"))
+    mse = table(folders / "out").query("metric == 'mse'").sort_values(["network", "delta"])
+    intact, sham = (mse.query(f"group == '{g}'")["value"].tolist() for g in ("intact", "edited"))
+    assert intact == sham and len(set(intact)) == 14

@@ -9,14 +9,15 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn.decomposition import PCA
 
 import stressrnn as sr
 from stressrnn import analysis
 from stressrnn.analysis.metrics import table_for
 from stressrnn.analysis.subspace import Moments
-from stressrnn.analysis.values import quantile
-from stressrnn.engine.rig import Rig
+from stressrnn.analysis.values import interquartile_mean, quantile
+from stressrnn.engine.simulator import Simulator
 from stressrnn.tasks import Trials
 
 
@@ -210,8 +211,8 @@ def test_traces_average_to_the_measures(task, naive):
 
 
 def test_baseline_is_no_operator_at_all(small):
-    assert Rig(small, None, 0, "auto").model.log_sd.size == 0
-    assert Rig(small, sr.stress.named("w_up", 0), 0, "auto").model.log_sd > 0
+    assert Simulator(small, None, 0, "auto").model.log_sd.size == 0
+    assert Simulator(small, sr.stress.named("w_up", 0), 0, "auto").model.log_sd > 0
 
 
 class Scored(sr.tasks.DelayedComparison):
@@ -285,3 +286,19 @@ def test_trials_of_another_step_are_refused_everywhere(naive, task):
 def test_a_tasks_class_in_place_of_a_task_is_refused(small, call):
     with pytest.raises(sr.InputError, match=r"Call it: DelayedComparison\(\)"):
         call(small, sr.tasks.DelayedComparison)
+
+
+def test_rates_do_not_jump_between_the_modes_of_a_task_with_two_kinds_of_trial():
+    task = sr.tasks.GoNoGo(baseline_input=0, input_noise=0, fixation_input=False)
+    follower = sr.Network.from_arrays(
+        [[0, -0.0], [0, 0]], [[1], [0]], np.ones((1, 2)),
+        sign=[1, -1], dt_ms=20, tau_ms=20, activation="relu", noise=0,
+    )  # fmt: skip
+    rates = [sr.evaluate(follower, task, seed=seed)["r_e"] for seed in range(6)]
+    np.testing.assert_allclose(rates, 0.12 / 2, rtol=0.15)  # 12 steps of 100, on half the trials
+
+
+@given(st.lists(st.floats(-1e6, 1e6), min_size=3, max_size=30))
+def test_the_interquartile_mean_is_scipys_and_survives_a_few_runaway_trials(values):
+    assert interquartile_mean(values) == pytest.approx(stats.trim_mean(values, 0.25), abs=1e-6)
+    assert np.isfinite(interquartile_mean([*values, np.inf]))

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stressrnn as sr
-from stressrnn import network
+from stressrnn.model import network
 
 CONSTANTS = {"dt_ms": 20, "tau_ms": 100, "activation": "relu", "noise": 0.02}
 

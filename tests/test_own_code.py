@@ -34,12 +34,14 @@ class Tones(sr.tasks.DelayedComparison):
         return super().score(trials, outputs) | {"r_squared": np.full(len(trials), level)}
 """,
     "offset.py": """
+import glob
 import numpy as np
 import stressrnn as sr
 
 class Offset(sr.experiments.PerNetwork):
     def measure(self, network, task, stress, seed):
-        return {"offset": np.loadtxt("data/offset.txt")}
+        sessions = glob.glob("data/session*.txt") if stress is None else []
+        return {"offset": np.loadtxt("data/offset.txt") + 2 * len(sessions)}
 """,
 }
 STUDY = """
@@ -81,6 +83,7 @@ def test_an_untouched_study_is_measured_already_wherever_it_lies(lab):
     (lab / "data" / "notes.txt").write_text("read by no one")
     assert "measured already" in run(lab, STUDY)
     assert values(lab / "out") == [2, 10]
+    assert len(list(lab.glob("out/code/*-helper.py"))) == 1
     assert not list(lab.rglob("__pycache__")) and "helper" not in sys.modules
 
 
@@ -91,6 +94,7 @@ def test_an_untouched_study_is_measured_already_wherever_it_lies(lab):
         ({"data/level.txt": "5\n"}, [5, 10], "train 1"),
         ({"data/offset.txt": "11\n"}, [2, 11], "train 0 and measure 1"),
         ({"data/rare.txt": "1\n"}, [2, 10], "train 1"),
+        ({"data/session 1.txt": ""}, [2, 11], "train 0 and measure 1"),
     ],
 )
 def test_an_edit_to_what_the_code_reads_is_computed_anew(lab, edit, expected, left):
@@ -139,16 +143,17 @@ def test_the_files_travel_to_a_worker_that_cannot_see_them(lab):
     plan = Plan(reading.read(str(study(lab, STUDY))))
     [planned] = plan.cohorts.values()
     items = planned.items["delay"] + planned.items["offset"]
-    job = backlog.Ticket(planned, [0], "test", items).job(RunFolder(lab / "out"), plan)
+    pending = backlog.PendingJob(planned, [0], "test", items)
+    parcel = pending.parcel(pending.job(RunFolder(lab / "out"), plan), plan)
     shutil.rmtree(lab)
     worker = (
         "import pickle, sys; from stressrnn.study.jobs import execute; "
         "pickle.dump(execute(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)"
     )
     done = pickle.loads(
-        subprocess.check_output([sys.executable, "-c", worker], input=pickle.dumps(job))
+        subprocess.check_output([sys.executable, "-c", worker], input=pickle.dumps(parcel))
     )
     first, *_, last = done.values[0].values()
     assert first["readings"][0]["values"]["r_squared"] == 2
     assert last["readings"][0]["values"]["offset"] == 10
-    assert set(last["read"]) == {"helper.py", "data/level.txt", "data/offset.txt"}
+    assert set(last["read"]) > {"helper.py", "data/level.txt", "data/offset.txt"}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stressrnn.experiments.paper import statements
+from stressrnn.replication import statements
 from stressrnn.study import reading
 from stressrnn.study.plan import Plan
 

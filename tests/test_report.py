@@ -9,9 +9,8 @@ import pytest
 from commands import cli, run, table
 
 import stressrnn as sr
-from stressrnn.experiments.catalog import KINDS
-from stressrnn.report import record
-from stressrnn.study import reading
+from stressrnn.study import gathering, reading
+from stressrnn.study.catalog import KINDS
 from stressrnn.study.folder import RunFolder
 from stressrnn.study.plan import Plan
 
@@ -68,14 +67,19 @@ def assert_no_stray_nan(out):
 def everything(tmp_path_factory):
     folder = tmp_path_factory.mktemp("everything")
     top = "networks = 3\nnetwork = { n_units = 10, spectral_radius = 0.9 }\ntraining.steps = 10\n"
-    run(folder, top + experiments(SHRUNKEN | TRAIN_THEIR_OWN), "--workers", 2)
+    run(
+        folder,
+        top + experiments(dict.fromkeys(KINDS, "") | SHRUNKEN | TRAIN_THEIR_OWN),
+        "--workers",
+        2,
+    )
     return folder / "out"
 
 
 def test_every_experiment_gives_findings_a_figure_and_rows(everything):
-    assert (
-        (SHRUNKEN | TRAIN_THEIR_OWN).keys() == KINDS.keys() == set(table(everything)["experiment"])
-    )
+    assert set(KINDS) == set(table(everything)["experiment"])
+    assert all(kind == experiment.kind for kind, experiment in KINDS.items())
+    assert all(sr.open_run(everything).findings.values())
     assert set(table(everything, "tests")["experiment"]) == KINDS.keys() - {"screen"}
     for kind in (*KINDS, "training"):
         assert (everything / "figures" / f"{kind}.png").stat().st_size > 5000
@@ -217,12 +221,7 @@ def test_only_the_papers_settings_are_judged(tmp_path):
     (tmp_path / "a.toml").write_text(experiments(changes))
     folder = RunFolder.create(tmp_path / "out")
     folder.adopt(Plan(reading.read(str(tmp_path / "a.toml"))).manifest(), "")
-    assert [
-        section.has_the_papers_settings for section in record.read(folder, folder.plan()).sections
-    ] == [
-        True,
-        True,
-        False,
-        False,
-    ]
-    assert "18 not run" in cli("report", folder.path)
+    printed = cli("report", folder.path)
+    assert "18 not run" in printed
+    sections = gathering.read(folder, folder.plan(), {}).sections
+    assert [section.has_the_papers_settings for section in sections] == [True, True, False, False]

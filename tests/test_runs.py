@@ -130,17 +130,31 @@ def test_damaged_files_are_named_and_computed_again(finished, out, tmp_path):
     assert contents(out) == contents(finished)
 
 
-def test_the_parent_process_never_imports_jax(tmp_path):
+PARENT = """
+import os, jax, stressrnn as sr
+from stressrnn.study.executors import local
+
+local.has_gpu_support = lambda: True
+local.visible_gpus = list
+
+class Where(sr.experiments.PerNetwork):
+    def measure(self, network, task, stress, seed):
+        sr.simulate(network, task.example)
+        print("measured on", jax.config.jax_platforms)
+        return {"one": 1}
+
+study = {"networks": 1, "network": {"n_units": 5}, "training": {"steps": 1}}
+sr.run_study(study | {"experiment": Where(groups="naive")}, "out", workers=1)
+print("afterwards", jax.config.jax_platforms, os.environ.get("JAX_PLATFORMS"))
+print(jax.numpy.ones(2).sum())
+"""
+
+
+def test_the_planning_process_keeps_jax_on_the_cpu_and_then_lets_go(tmp_path, monkeypatch):
     """It would otherwise be free to take a GPU from its workers."""
-    screen = '[[experiment]]\nkind = "screen"\nsignatures.r_e = "down"\ncandidates = "w_up"\n'
-    path = study(tmp_path, f"{STUDY}{screen}deltas = 0.5\nn_trials = 20\n")
-    arguments = ["run", str(path), "--out", str(tmp_path / "out"), "--workers=1"]
-    code = (
-        f"import sys; from stressrnn.cli import app; app({arguments}, standalone_mode=False); "
-        "print('jax' in sys.modules)"
-    )
-    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert "Report: " in printed and printed.endswith("False\n")
+    monkeypatch.delenv("JAX_PLATFORMS")
+    printed = subprocess.check_output([sys.executable, "-c", PARENT], text=True, cwd=tmp_path)
+    assert printed.splitlines() == ["measured on cpu", "afterwards None None", "2.0"]
 
 
 def test_an_unrelated_folder_is_left_alone(tmp_path):
@@ -225,7 +239,7 @@ def test_a_named_engine_does_the_work_and_the_tables_say_which_did(finished, out
 def test_a_new_version_of_a_measurement_is_measured_again_and_trains_nothing(
     out, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("stressrnn.experiments.topology.Graph.version", 99)
+    monkeypatch.setattr("stressrnn.experiments.paper.topology.Graph.version", 99)
     assert "Out of date: topology" in cli("report", out)
     printed = run(tmp_path, STUDY)
     assert "train 0 and measure 4" in printed and "4 of 4 jobs" in printed

@@ -4,7 +4,7 @@ import pytest
 
 import stressrnn as sr
 from stressrnn import analysis
-from stressrnn.analysis.signatures import with_pairs
+from stressrnn.screening.signatures import with_pairs
 
 METRICS = ["r_e", "r_i", "h_e_to_e", "mse"]
 SLOPES = {  # log change per unit of magnitude; the twins differ in h_e_to_e alone
@@ -170,6 +170,17 @@ def test_networks_that_run_away_make_no_candidate_fit(responses):
     for percent in (0, 60):  # it may fit these, but only where its networks really do
         found = analysis.screen(table, {"r_e": {"percent": percent, "sem": 5}})
         assert found.table.set_index("candidate").at["wild", "delta_high"] < 0.06
+
+
+def test_a_change_that_no_network_shows_does_not_fit_however_they_spread():
+    falls = [0.94, 0.9, 0.68, 0.65, 0.62, 0.6]
+    rows = [(k, "none", 0.0, "r_e", 1.0) for k in range(6)]
+    rows += [(k, "falls", 0.1, "r_e", level) for k, level in enumerate(falls)]
+    table = pd.DataFrame(rows, columns=["network", "stress", "delta", "metric", "value"])
+    fits = [
+        analysis.screen(table, {"r_e": {"percent": p, "sem": 0.05}}).consistent for p in (-0.4, -30)
+    ]
+    assert fits == [[], ["falls"]]
 
 
 def test_real_networks_that_speed_up_do_not_explain_a_fall(task, naive):

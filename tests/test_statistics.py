@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from stressrnn.analysis import statistics
-from stressrnn.experiments.paper.numbers import reported
-from stressrnn.experiments.tradeoff import pooled_tests
+from stressrnn.experiments.paper.tradeoff import pooled_tests
+from stressrnn.replication.numbers import reported
 
 RNG = np.random.default_rng(0)
 A, B = RNG.normal(0.3, 1, 12), RNG.normal(0, 2, 9)

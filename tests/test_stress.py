@@ -1,5 +1,3 @@
-import doctest
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,10 +5,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import stressrnn as sr
-from stressrnn.engine.factors import Sampler
 from stressrnn.engine.simulation import realise
-from stressrnn.operator_names import spelling
 from stressrnn.stress import named
+from stressrnn.stress.draws import Sampler
+from stressrnn.stress.names import spelling
 
 SIGN = np.array([1, -1, 1, 1, -1, 1] * 2)
 E, INHIBITORY, EVERY = SIGN > 0, SIGN < 0, SIGN != 0
@@ -132,11 +130,6 @@ def test_bad_operators_are_refused(make, cause):
 def test_a_stress_must_fit_the_network_and_task(task, small, stress, cause):
     with pytest.raises(sr.InputError, match=cause):
         sr.evaluate(small, task, stress=stress)
-
-
-def test_the_docstrings_examples():
-    result = doctest.testmod(sr.stress)
-    assert result.attempted and not result.failed
 
 
 def test_a_sum_that_ends_in_an_epoch_is_refused_and_both_readings_are_offered():

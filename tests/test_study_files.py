@@ -10,7 +10,8 @@ from commands import TINY, cli, study
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stressrnn import InputError, files, presets
+from stressrnn import InputError, presets
+from stressrnn._util import files
 from stressrnn.study import reading
 from stressrnn.study.plan import Plan
 
@@ -180,7 +181,7 @@ def experiment(*lines, top=""):
         (experiment("kind = 'energy'", top="network.activation = 'tanh'"), "undefined for tanh"),
         (
             experiment("kind = 'topology'", top="engine = 'native'\nnetwork.biases = true"),
-            "lacks biases",
+            "does not support b_out, b_rec",
         ),
         (experiment("kind = 'screen'"), "at least one signature"),
         (

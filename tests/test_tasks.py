@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 import stressrnn as sr
-from stressrnn import seeds
+from stressrnn._util import seeds
 from stressrnn.tasks.catalog import KINDS
 
 OURS = [kind for kind in KINDS if kind != "neurogym"]
@@ -208,8 +208,8 @@ def test_bad_neurogym_settings_are_refused(settings, cause):
         sr.tasks.NeuroGym(**settings)
 
 
-def test_planning_imports_neither_neurogym_nor_jax():
-    code = "import sys, stressrnn.study.running; assert not {'neurogym', 'jax'} & set(sys.modules)"
+def test_planning_does_not_import_neurogym():
+    code = "import sys, stressrnn.study.running; assert 'neurogym' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -5,8 +5,8 @@ from reference import assert_close
 
 import stressrnn as sr
 from stressrnn.engine.simulation import realise
-from stressrnn.recipe import Recipe
-from stressrnn.training import learning_rates
+from stressrnn.training.loop import learning_rates
+from stressrnn.training.recipe import Recipe
 
 INOCULATION = sr.stress.named("w_i_to_e_up", (0, 0.5))
 

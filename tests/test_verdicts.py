@@ -7,9 +7,9 @@ import pytest
 
 from stressrnn.analysis.statistics import Outcome
 from stressrnn.experiments.data import rows
-from stressrnn.experiments.mechanisms import Mechanisms
-from stressrnn.experiments.paper import numbers, statements
-from stressrnn.experiments.paper.verdicts import Part, verdict, within
+from stressrnn.experiments.paper.mechanisms import Mechanisms
+from stressrnn.replication import numbers, statements
+from stressrnn.replication.verdicts import JudgedPart, verdict, within
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_a_statement_without_its_experiment_is_not_run(true):
 
 def test_a_statement_takes_its_largest_p_and_is_not_contradicted_by_one_fluke():
     def parts(*pairs):
-        return [Part("a part", Outcome("t", 5), *pair) for pair in pairs]
+        return [JudgedPart("a part", Outcome("t", 5), *pair) for pair in pairs]
 
     assert verdict(parts((0.001, 1), (0.04, 1)))["p"] == 0.04
     assert verdict(parts((0.001, 1), (0.06, 1)))["verdict"] == "inconclusive"
@@ -109,3 +109,9 @@ def test_a_statement_has_no_verdict_if_it_rests_on_a_cohort_at_chance(true):
     found = verdicts({k: dataclasses.replace(d, unlearned=unlearned) for k, d in true.items()})
     assert found.query("verdict != 'supported'")["verdict"].to_dict() == {9: "no verdict"}
     assert "the r_down cohort are nearer to chance" in found.at[9, "because_of"]
+
+
+def test_each_statement_has_a_name_and_a_number_of_its_own(true):
+    named = verdicts(true)["name"]
+    assert named.index.tolist() == list(range(1, 19)) and named.is_unique
+    assert named[10] == "naive_networks_remember_longer"

@@ -1,25 +1,21 @@
-"""The command line. Commands import what they need, so that `--help` answers at once."""
+"""The command line: a thin caller of the library, which loads only when a command needs it."""
 
 import contextlib
 import errno
 import signal
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
+import stressrnn
 from stressrnn import __version__, presets
-from stressrnn.errors import InputError, RunError
+from stressrnn._util.errors import InputError, RunError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, or an export.")]
-
-
-def _console(stderr: bool = False) -> Console:
-    """Users' text is printed as it is, never read as markup."""
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 class _Stopped(BaseException):
@@ -43,18 +39,25 @@ def _plain_errors() -> Iterator[None]:
         message, code = f"Error: {error}", 2 if isinstance(error, InputError) else 1
     except BrokenPipeError:
         raise
-    except OSError as error:
-        message, code = f"Error: {error.filename or 'a file'}: {error.strerror or error}.", 1
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            message += " Finished work is saved: make room on the disk, and run the same command."
     except Exception as error:
-        from stressrnn.user_code import place_of
-
-        if not (where := place_of(error)):
-            raise
-        message, code = f"Error: {where}: {type(error).__name__}: {error}", 2
-    _console(stderr=True).print(message)
+        message, code = _explain(error)
+    print(message, file=sys.stderr)
     raise typer.Exit(code)
+
+
+def _explain(error: Exception) -> tuple[str, int]:
+    """A message and an exit code, for a fault of a user's code or of a file. Others are raised."""
+    from stressrnn._util.user_code import place_of
+
+    if where := place_of(error):
+        hint = " Paths start at the study file." if isinstance(error, FileNotFoundError) else ""
+        return f"Error: {where}: {type(error).__name__}: {error}{hint}", 2
+    if not isinstance(error, OSError):
+        raise error
+    message = f"Error: {error.filename or 'a file'}: {error.strerror or error}."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        message += " Finished work is saved: make room on the disk, and run the same command."
+    return message, 1
 
 
 def _show_version(wanted: bool) -> None:
@@ -100,24 +103,21 @@ def run(
 ) -> None:
     """Train, measure and report. Run it again to go on where it stopped."""
     with _plain_errors():
-        from stressrnn.study import reading, running
-        from stressrnn.study.plan import Plan
-
-        if scheduler and workers:
-            raise InputError("--workers is for this machine, and --scheduler for a cluster.")
-        with running.off_the_gpu():
-            console, plan = _console(), Plan(reading.read(study, networks))
-        folder = out or Path("runs") / plan.study.path.stem
-        options = running.Options(folder, workers, scheduler, tuple(reuse or ()))
         if dry_run:
-            with running.off_the_gpu():
-                running.dry_run(plan, options, console)
-            return
-        with running.run(plan, options, console) as failures:
-            _report(folder, console)
-        if failures:
-            raise RunError(
-                f"{failures:,} jobs failed. `stressrnn status` lists them with their logs."
+            print(
+                stressrnn.plan_study(
+                    study, out, networks=networks, workers=workers, reuse=reuse or ()
+                )
+            )
+        else:
+            stressrnn.run_study(
+                study,
+                out,
+                networks=networks,
+                workers=workers,
+                scheduler=scheduler,
+                reuse=reuse or (),
+                progress=True,
             )
 
 
@@ -132,7 +132,7 @@ def init(
         target = file or Path(source.name)
         with target.open("xb") as written:
             written.write(source.read_bytes())
-        _console().print(f"Wrote {target}.")
+        print(f"Wrote {target}.")
 
 
 @app.command()
@@ -142,17 +142,14 @@ def status(folder: Folder) -> None:
         from stressrnn.study.export import open_folder
         from stressrnn.study.status import lines
 
-        _console().print("\n".join(lines(open_folder(folder))))
+        print("\n".join(lines(open_folder(folder))))
 
 
 @app.command()
 def report(folder: Folder) -> None:
     """Rebuild the tables, figures and report from stored results, without simulating."""
     with _plain_errors():
-        from stressrnn.study.export import open_folder
-
-        with open_folder(folder).locked():
-            _report(folder, _console())
+        print(stressrnn.open_run(folder).write_report())
 
 
 @app.command()
@@ -164,12 +161,7 @@ def export(
     with _plain_errors():
         from stressrnn.study.export import export
 
-        networks, new = export(folder, out)
-        megabytes = sum(path.stat().st_size for path in out.glob("results/*")) / 1e6
-        _console().print(
-            f"{out} holds the results of {networks:,} networks in {megabytes:.1f} MB. "
-            f"{new:,} of them had new results."
-        )
+        print(export(folder, out))
 
 
 @app.command("import")
@@ -185,18 +177,10 @@ def import_(
 ) -> None:
     """Convert another tool's network. Settings that its file lacks must be given."""
     with _plain_errors():
-        from stressrnn.interop.networks import import_network
-
         if out.exists():
             raise InputError(f"{out} exists already. Choose another name, or remove it.")
-        network = import_network(
+        network = stressrnn.import_network(
             file, dt_ms=dt_ms, tau_ms=tau_ms, activation=activation, noise=noise
         )
         network.save(out)
-        _console().print(f"Wrote {out}: {network}.")
-
-
-def _report(folder: Path, console: Console) -> None:
-    from stressrnn.report.build import build
-
-    console.print("\n".join(build(folder)))
+        print(f"Wrote {out}: {network}.")

@@ -2,31 +2,41 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.metrics import r2_score
-from sklearn.model_selection import KFold, cross_val_predict
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import RobustScaler
+from jaxtyping import Float
 
-from stressrnn import limits
+from stressrnn._util import limits
+from stressrnn._util.errors import InputError, choose, suggests_keywords
 from stressrnn.analysis.values import measures
 from stressrnn.engine.simulation import Run
-from stressrnn.errors import InputError, choose
 from stressrnn.tasks.trials import time_average
 
 FOLDS = 5
+TIMES = 10
 FEWEST_TRIALS = 10 * FOLDS
 _PENALTIES = np.logspace(-4, 3, 8)  # in units of the rates' total variance
 _RUNAWAY = 1e12
 
 
+@suggests_keywords
 def decode(
-    run: Run, *, epoch: str = "delay", what: str = "remembered", n_times: int = 10
+    run: Run, *, epoch: str = "delay", what: str = "remembered", n_times: int = TIMES
 ) -> pd.Series:
-    """Cross-validated R^2 of a ridge readout of the metadata `what`, by ms since the epoch began.
+    """Ask how well a linear readout of the rates recovers the stimulus, through an epoch.
 
-    Whole numbers and text are taken as categories. Times go up to the shortest such epoch.
-    A time at which some trial has diverged is NaN.
+    Args:
+        run: From `simulate`, with at least 50 trials.
+        epoch: When to read out.
+        what: The name of the trials' metadata to recover. Whole numbers and text are categories.
+        n_times: How many times to try, up to the end of the shortest such epoch.
+
+    Returns:
+        The cross-validated R^2 of ridge regression, by ms since the epoch began. A time at which
+        some trial has diverged is NaN.
+
+    Example:
+        >>> curve = sr.analysis.decode(sr.simulate(net, task.sample(200)), n_times=2)
+        >>> print(curve.iloc[-1] > 0.8)
+        True
     """
     trials = run.trials
     limits.count(len(trials), "the number of trials to decode", limits.TRIALS, least=FEWEST_TRIALS)
@@ -38,15 +48,21 @@ def decode(
     if not length:
         raise InputError(f"some trials have no epoch {epoch!r} to decode in.")
     scores = {}
-    for step in np.unique(
-        np.linspace(0, length - 1, limits.count(n_times, "n_times", 10_000)).round()
-    ):
+    steps = np.linspace(0, length - 1, limits.count(n_times, "n_times", 10_000)).round()
+    for step in np.unique(steps):
         rates = run.rates[np.arange(len(trials)), onset + int(step)].astype(float)
         scores[(step + 1) * run.network.dt_ms] = _explained(rates, stimulus)
     return pd.Series(scores, name="r2").rename_axis("time_ms")
 
 
-def _explained(rates: np.ndarray, stimulus: np.ndarray) -> float:
+def _explained(
+    rates: Float[np.ndarray, "trial unit"], stimulus: Float[np.ndarray, "trial *component"]
+) -> float:
+    # scikit-learn takes a second to load, which only those who decode should wait for.
+    from sklearn.linear_model import RidgeCV
+    from sklearn.metrics import r2_score
+    from sklearn.model_selection import KFold, cross_val_predict
+
     if not np.abs(rates).max() < _RUNAWAY:
         return np.nan
     rates = rates[:, np.ptp(rates, axis=0) > 0]
@@ -57,10 +73,26 @@ def _explained(rates: np.ndarray, stimulus: np.ndarray) -> float:
 
 
 def refit_threshold(run: Run) -> pd.Series:
-    """`accuracy` of a two-choice run, and `accuracy_refit` with its decision threshold refitted.
+    """Ask how much of a loss in accuracy is only a bias toward one of two choices.
 
-    The threshold on the difference of the outputs is fitted on other trials than it scores.
+    A new threshold on the difference of the two outputs is fitted on other trials than it scores.
+
+    Args:
+        run: From `simulate`, on a task with two outputs and an epoch `decision`.
+
+    Returns:
+        The run's own `accuracy`, and `accuracy_refit` with the new threshold.
+
+    Example:
+        >>> run = sr.simulate(net, task.sample(200), stress=sr.stress.named("w_i_to_e_up"))
+        >>> list(sr.analysis.refit_threshold(run).index)
+        ['accuracy', 'accuracy_refit']
     """
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import cross_val_predict
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import RobustScaler
+
     if run.outputs.shape[2] != 2 or "decision" not in run.trials.epochs:
         raise InputError("refitting a threshold needs two outputs and an epoch named 'decision'.")
     decision = run.trials.epochs["decision"]

@@ -1,48 +1,60 @@
 """Fixed and slow points under a constant input, after Sussillo and Barak (2013)."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Iterator
+from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 import scipy.linalg
-from jaxtyping import Bool, Complex, Float
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Bool, Float, Inexact
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
-from stressrnn import limits, seeds
-from stressrnn.arrays import numbers
+from stressrnn._util import limits, progress, seeds
+from stressrnn._util.arrays import numbers
+from stressrnn._util.errors import InputError, choose, suggests_keywords
 from stressrnn.engine.simulation import realise, simulate
-from stressrnn.errors import InputError, choose
-from stressrnn.network import Network, check_channels
+from stressrnn.model import equations
+from stressrnn.model.equations import Cells, State
+from stressrnn.model.network import Network, check_channels
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
 
-State = Float[np.ndarray, " unit"]
-_RATE_AND_SLOPE: dict[str, Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]] = {
-    "relu": lambda x: (np.maximum(x, 0), x > 0),
-    "softplus": lambda x: (np.logaddexp(x, 0), expit(x)),
-    "tanh": lambda x: (np.tanh(x), 1 - np.tanh(x) ** 2),
-    "sigmoid": lambda x: (expit(x), expit(x) * expit(-x)),
-}
+Position = Float[np.ndarray, " variable"]
+"""All the variables of a network's state, one after another."""
+
 FIXED_SPEED = 1e-6
-_ITERATIONS = 60
+_ITERATIONS, _ATTEMPTS = 60, 12
 _SAME_FIXED, _SAME_SLOW = 1e-4, 0.02  # distances, relative to the length of the state
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Point:
-    """A state at which the noiseless network stands still, or moves slowest."""
+    """A state at which the noiseless network stands still, or moves slowest.
 
-    state: State
-    rates: State
+    Attributes:
+        state: Each unit's x.
+        rates: Each unit's rate.
+        speed: How fast the state moves, per second.
+        eigenvalues: Of the Jacobian, per second, with the largest real part first.
+        stable: Whether every small deviation shrinks under the network's discrete update.
+        fixed: Whether its speed is below 1e-6. Otherwise it is a slow point.
+
+    Example:
+        >>> slowest = sr.analysis.fixed_points(net, task, n_starts=4)[0]
+        >>> slowest.eigenvalues.shape
+        (200,)
+    """
+
+    state: Float[np.ndarray, " unit"]
+    rates: Float[np.ndarray, " unit"]
     speed: float
-    """|dx/dt|, per second."""
-    eigenvalues: Complex[np.ndarray, " unit"]
-    """Of the Jacobian of dx/dt, per second, with the largest real part first."""
+    eigenvalues: Inexact[np.ndarray, " variable"]
     stable: bool
-    """Whether every small deviation shrinks under the network's discrete update."""
 
     @property
     def fixed(self) -> bool:
@@ -50,13 +62,19 @@ class Point:
 
 
 class Points(list[Point]):
-    """The points under one draw of the stress, slowest first. `print` it for their spread."""
+    """The points under one draw of the stress, slowest first. `print` it for their spread.
+
+    Attributes:
+        draws: A row for each draw, this one first: `n_fixed`, `n_stable`, `n_slow`, and
+            `leading_eigenvalue`, the largest real part at the slowest point, per second.
+
+    Example:
+        >>> stress = sr.stress.named("w_i_to_e_up", 0.25)
+        >>> sr.analysis.fixed_points(net, task, stress=stress, n_starts=2, n_draws=3).draws.shape
+        (3, 4)
+    """
 
     draws: pd.DataFrame
-    """`n_fixed`, `n_stable`, `n_slow` and `leading_eigenvalue` under each draw, this one first.
-
-    The eigenvalue is the largest real part at the slowest point, per second.
-    """
 
     def __repr__(self) -> str:
         first, leading = self.draws.iloc[0], self.draws["leading_eigenvalue"]
@@ -72,65 +90,127 @@ class Points(list[Point]):
         return f"{said}."
 
 
+@jax.jit
+def _velocity(state: State, cells: Cells, w_rec: Any, afferent: Any, dt_s: float) -> Any:
+    """How fast each variable of the noiseless network changes, per second."""
+    after = equations.step(state, cells, w_rec.dot, afferent)
+    return (ravel_pytree(after)[0] - ravel_pytree(state)[0]) / dt_s
+
+
+@jax.jit
+def _jacobian(state: State, *constants: Any) -> Any:
+    position, as_state = ravel_pytree(state)
+    return jax.jacfwd(lambda moved: _velocity(as_state(moved), *constants))(position)
+
+
+@contextlib.contextmanager
+def _in_float64() -> Iterator[None]:
+    with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
+        yield
+
+
 class _Flow:
-    def __init__(self, network: Network, inputs: np.ndarray) -> None:
-        self.network, self.weights = network, network.w_rec.astype(float)
-        self.push = network.w_in @ inputs.astype(float) + (
-            0 if network.b_rec is None else network.b_rec
-        )
-        self.per_second = 1000 / network.tau_ms.astype(float)
-        self.activation = _RATE_AND_SLOPE[network.activation]
+    """A network's noiseless dynamics under a constant input. Use it `_in_float64`."""
 
-    def velocity(self, x: State) -> State:
-        return self.per_second * (self.weights @ self.activation(x)[0] + self.push - x)
+    def __init__(self, network: Network, inputs: Float[np.ndarray, " input"]) -> None:
+        alpha = network.dt_ms / network.tau_ms.astype(float)
+        self._cells = dataclasses.replace(network.cells, alpha=alpha)
+        self._dt_s = network.dt_ms / 1000
+        arrays = self._cells, network.w_rec.astype(float), _afferent(network, inputs)
+        self._constants = *jax.device_put(arrays), self._dt_s
+        self._shape: Any = jax.tree.structure(equations.initial_state(network.x0))
 
-    def jacobian(self, x: State) -> Float[np.ndarray, "unit unit"]:
-        return self.per_second[:, None] * (self.weights * self.activation(x)[1] - np.eye(len(x)))
+    def position_of(self, x: Float[np.ndarray, " unit"]) -> Position:
+        return np.concatenate(equations.initial_state(x))
 
-    def slowest_near(self, x: State) -> State:
+    def state_at(self, position: Position) -> State:
+        return self._shape.unflatten(position.reshape(self._shape.num_leaves, -1))
+
+    def velocity(self, position: Position) -> Position:
+        return np.asarray(_velocity(self.state_at(position), *self._constants))
+
+    def jacobian(self, position: Position) -> Float[np.ndarray, "variable variable"]:
+        return np.asarray(_jacobian(self.state_at(position), *self._constants))
+
+    def slowest_near(self, position: Position) -> Position:
         """Levenberg-Marquardt by Cholesky, which is far cheaper than SciPy's QR or SVD."""
-        damping, velocity = 1e-2 * self.per_second.mean() ** 2, self.velocity(x)
+        damping = 1e-2 * (self._cells.alpha.mean() / self._dt_s) ** 2
+        velocity = self.velocity(position)
         for _ in range(_ITERATIONS):
-            jacobian, speed = self.jacobian(x), np.linalg.norm(velocity)
+            jacobian, speed = self.jacobian(position), np.linalg.norm(velocity)
             normal, downhill = jacobian.T @ jacobian, -jacobian.T @ velocity
-            for _ in range(12):
-                damped = normal + (damping + 1e-14 * normal.trace()) * np.eye(len(x))
-                moved = x + scipy.linalg.cho_solve(scipy.linalg.cho_factor(damped), downhill)
-                if np.linalg.norm(after := self.velocity(moved)) < speed:
+            for _ in range(_ATTEMPTS):
+                damped = normal + (damping + 1e-14 * normal.trace()) * np.eye(len(position))
+                moved = position + scipy.linalg.cho_solve(scipy.linalg.cho_factor(damped), downhill)
+                velocity = self.velocity(moved)
+                if np.linalg.norm(velocity) < speed:
                     break
                 damping *= 8
             else:
-                return x
-            x, velocity, damping = moved, after, damping / 10
-            if not FIXED_SPEED / 1000 < np.linalg.norm(velocity) < speed * (1 - 1e-4):
+                return position
+            position, damping = moved, damping / 10
+            standing_still = np.linalg.norm(velocity) <= FIXED_SPEED / 1000
+            barely_slower = np.linalg.norm(velocity) >= speed * (1 - 1e-4)
+            if standing_still or barely_slower:
                 break
-        return x
+        return position
 
-    def point(self, x: State) -> Point:
-        values = np.sort_complex(np.linalg.eigvals(self.jacobian(x)))[::-1]
-        stable = bool(np.abs(1 + values * self.network.dt_ms / 1000).max() < 1)
-        speed = float(np.linalg.norm(self.velocity(x)))
-        return Point(x, self.activation(x)[0], speed, values, stable)
+    def point(self, position: Position) -> Point:
+        state = self.state_at(position)
+        eigenvalues = np.sort_complex(np.linalg.eigvals(self.jacobian(position)))[::-1]
+        return Point(
+            state=np.asarray(state.x),
+            rates=np.asarray(equations.rates(state, self._cells)),
+            speed=float(np.linalg.norm(self.velocity(position))),
+            eigenvalues=eigenvalues,
+            stable=bool(np.abs(1 + eigenvalues * self._dt_s).max() < 1),
+        )
+
+
+def _afferent(network: Network, inputs: Float[np.ndarray, " input"]) -> Float[np.ndarray, " unit"]:
+    bias = 0 if network.b_rec is None else network.b_rec
+    return network.w_in @ inputs.astype(float) + bias
 
 
 def points_from(
     network: Network, inputs: ArrayLike, starts: ArrayLike, *, max_speed: float = 0.5
 ) -> list[Point]:
-    """The distinct minima of speed below `max_speed` that the states `starts` lead to."""
-    flow = _Flow(network, numbers(inputs, "inputs", (network.n_inputs,)))
-    begun = numbers(starts, "starts (start, unit)", (None, network.n_units)).astype(float)
-    ends = [flow.slowest_near(x) for x in begun]
-    speeds = [float(np.linalg.norm(flow.velocity(x))) for x in ends]
-    found: list[Point] = []
-    for speed, x in sorted(zip(speeds, ends, strict=True), key=lambda pair: pair[0]):
-        near = (_SAME_FIXED if speed <= FIXED_SPEED else _SAME_SLOW) * max(
-            float(np.linalg.norm(x)), 1
-        )
-        if speed <= max_speed and all(np.linalg.norm(x - p.state) > near for p in found):
-            found.append(flow.point(x))
-    return found
+    """Find the fixed and slow points that states of your own choice lead to.
+
+    Args:
+        network: The network.
+        inputs: The value at which each input is held.
+        starts: Values of x to start from, (start, unit).
+        max_speed: The largest speed of a slow point, per second.
+
+    Returns:
+        The distinct minima of speed, slowest first.
+
+    Example:
+        >>> bistable = sr.Network.from_arrays(
+        ...     [[2, 0], [0, -1]], [[0], [0]], [[1, 0]],
+        ...     dt_ms=10, tau_ms=100, activation="tanh", noise=0,
+        ... )
+        >>> points = sr.analysis.points_from(bistable, [0], [[-2, 0], [0.1, 0], [2, 0]])
+        >>> sorted(point.stable for point in points)
+        [False, True, True]
+    """
+    held = numbers(inputs, "inputs", (network.n_inputs,))
+    xs = numbers(starts, "starts (start, unit)", (None, network.n_units)).astype(float)
+    with _in_float64():
+        flow = _Flow(network, held)
+        ends = [flow.slowest_near(flow.position_of(x)) for x in xs]
+        speeds = [float(np.linalg.norm(flow.velocity(end))) for end in ends]
+        distinct: list[Position] = []
+        for speed, end in sorted(zip(speeds, ends, strict=True), key=lambda pair: pair[0]):
+            length = max(float(np.linalg.norm(end)), 1)
+            near = length * (_SAME_FIXED if speed <= FIXED_SPEED else _SAME_SLOW)
+            if speed <= max_speed and all(np.linalg.norm(end - other) > near for other in distinct):
+                distinct.append(end)
+        return [flow.point(position) for position in distinct]
 
 
+@suggests_keywords
 def fixed_points(
     network: Network,
     task: Task,
@@ -143,12 +223,28 @@ def fixed_points(
     seed: int = 0,
     engine: str = "auto",
 ) -> Points:
-    """Fixed and slow points under an epoch's mean input, slowest first.
+    """Find the fixed and slow points under an epoch's mean input.
 
-    The search starts near states that trials visit in that epoch, and finds only what they lead
-    to. A stress counts only as far as it acts in that epoch. Its random factors move the points,
-    so the search is made under `n_draws` draws: the list holds the points of the first, and its
-    `.draws` sums up each.
+    The search starts near states that trials visit in that epoch, and finds only what they lead to.
+
+    Args:
+        network: The network.
+        task: What it does.
+        stress: It counts only as far as it acts in that epoch.
+        epoch: Gives the input that is held constant, and the states to start from.
+        n_starts: States to start from.
+        max_speed: The largest speed of a slow point, per second.
+        n_draws: The stress's random factors move the points, so the search is made this many times.
+        seed: Sets the trials, the state noise and the draws of the stress.
+        engine: auto, native or jax.
+
+    Returns:
+        `Points`: those of the first draw, slowest first, and a summary of every draw.
+
+    Example:
+        >>> points = sr.analysis.fixed_points(net, task, n_starts=4)
+        >>> points[0].speed < 0.5
+        True
     """
     check_channels(network, task)
     n_starts = limits.count(n_starts, "n_starts", 10_000)
@@ -165,14 +261,13 @@ def fixed_points(
         rates = run.rates[when[:n_starts]]
         visited = rates[seeds.generator(seed, "starts").permutation(len(rates))[:n_starts]]
         visited = visited[np.abs(visited).max(axis=1) < 1e6]  # runaway trials lead nowhere
-        flow = _Flow(stressed, mean_input)
-        starts = visited @ flow.weights.T + flow.push
+        starts = visited @ stressed.w_rec.astype(float).T + _afferent(stressed, mean_input)
         return points_from(stressed, mean_input, starts, max_speed=max_speed)
 
     first = realise(network, stress, seed, during)
     points = Points(search(first))
     summaries = [_summary(points)]
-    for draw in range(1, n_draws):
+    for draw in progress.through(range(1, n_draws), n_draws - 1, "Fixed points"):
         stressed = realise(network, stress, seeds.derive(seed, "draw", draw), during)
         unchanged = np.array_equal(stressed.w_rec, first.w_rec)
         summaries.append(summaries[0] if unchanged else _summary(search(stressed)))

@@ -1,22 +1,27 @@
 """`evaluate`: a network's measures over many trials, a block at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from stressrnn import limits
-from stressrnn.analysis.metrics import Metric
-from stressrnn.analysis.trial_measures import PerTrial, TrialMeasures
-from stressrnn.analysis.values import measures, median
-from stressrnn.engine.rig import Rack, rigs_for
-from stressrnn.network import Network
+from stressrnn._util import limits, progress
+from stressrnn._util.errors import suggests_keywords
+from stressrnn._util.settings import as_list
+from stressrnn.analysis.metrics import Metric, table_for
+from stressrnn.analysis.trial_measures import PerTrial, Populations, Recording, measure_trials
+from stressrnn.analysis.values import interquartile_mean, measures, median
+from stressrnn.engine.simulator import Ensemble, simulators_for
+from stressrnn.model.network import Network
 from stressrnn.stress import Stress
-from stressrnn.tasks.task import Task
+from stressrnn.tasks.task import Task, check_task
 from stressrnn.tasks.trials import Trials
 
+_FROM_EVERY_TRIAL = ("median", "typical")
 
+
+@suggests_keywords
 def evaluate(
     network: Network,
     task: Task,
@@ -27,17 +32,40 @@ def evaluate(
     seed: int = 0,
     engine: str = "auto",
 ) -> pd.Series:
-    """Performance, rates, drives and energy on the trials of `task.sample(n_trials, seed)`.
+    """Measure a network's performance, rates, drives and energy over many trials.
 
-    Each trial runs `realisations` times, with fresh stress and state noise, and its values are
-    averaged. Accuracy, energy, costs and a task's own scores are then means over trials; the rest
-    are medians.
-    A measure that has no value is NaN, with its reason in `.attrs["missing"]`.
+    Args:
+        network: The network.
+        task: It runs the trials of `task.sample(n_trials, seed)`.
+        stress: What acts on it. None is the baseline.
+        n_trials: Different trials.
+        realisations: Runs of each trial, each with fresh stress and state noise. They are averaged.
+        seed: Sets the trials, the state noise and the draws of the stress.
+        engine: auto, native or jax.
+
+    Returns:
+        A value for each metric. Accuracy, energy, costs and a task's own scores are means over
+        trials. The rest are medians on the paper's task, and interquartile means on others. One
+        that has no value is NaN, with its reason in `.attrs["missing"]`.
+
+    Example:
+        >>> stressed = sr.evaluate(net, task, stress=sr.stress.named("w_i_to_e_up", 0.5))
+        >>> print(stressed["r_e"] < sr.evaluate(net, task)["r_e"])
+        True
     """
-    sizes = {"n_trials": n_trials, "realisations": realisations}
-    return evaluate_cohort([network], task, seeds=[seed], stress=stress, engine=engine, **sizes)[0]
+    [values] = evaluate_cohort(
+        [network],
+        task,
+        seeds=[seed],
+        stress=stress,
+        n_trials=n_trials,
+        realisations=realisations,
+        engine=engine,
+    )
+    return values
 
 
+@suggests_keywords
 def evaluate_cohort(
     networks: Sequence[Network],
     task: Task,
@@ -48,25 +76,92 @@ def evaluate_cohort(
     realisations: int = 1,
     engine: str = "auto",
 ) -> list[pd.Series]:
-    """`evaluate` for networks of one shape, each with its own seed. On a GPU they run at once."""
+    """Evaluate several networks of one shape. On a GPU they run at once.
+
+    Args:
+        networks: The networks.
+        task: What they do.
+        seeds: One for each network.
+        stress, n_trials, realisations, engine: As for `evaluate`.
+
+    Returns:
+        What `evaluate` gives for each.
+
+    Example:
+        >>> both = [net, sr.examples.load("resilient")]
+        >>> pd.DataFrame(sr.evaluate_cohort(both, task, seeds=[0, 1], n_trials=100))["r_e"].size
+        2
+    """
     n_trials = limits.count(n_trials, "n_trials", limits.TRIALS)
     realisations = limits.count(realisations, "realisations", limits.TRIALS // n_trials)
-    rack = Rack(rigs_for(networks, task, stress, seeds, engine))
-    measurers = [TrialMeasures(network, task) for network in networks]
-    size = 4 * (len(measurers[0].pathways) + 8) * n_trials * len(networks)
+    ensemble = Ensemble(simulators_for(networks, task, stress, seeds, engine))
+    populations = [Populations(network) for network in networks]
+    tables = [table_for(network.cell_type, task) for network in networks]
+    n_medians = sum(metric.reduce in _FROM_EVERY_TRIAL for metric in tables[0].values())
+    size = 4 * n_medians * n_trials * len(networks)
     limits.check_memory(size, f"the medians of {n_trials:,} trials", "Lower n_trials.")
 
-    tallies = [_Tally(measurer.table) for measurer in measurers]
-    for blocks in zip(*(task.blocks(n_trials, seed) for seed in seeds), strict=True):
-        means = [_Mean(len(blocks[0]), measurer.table) for measurer in measurers]
-        for repeated in _repeats(blocks, realisations, task.block_size):
-            for chunk in rack.observe(repeated):
-                for mean, measurer, (trials, seen) in zip(means, measurers, chunk, strict=True):
-                    arrays = map(np.asarray, (seen.outputs, seen.drives, seen.mean_rates))
-                    mean.add(measurer(trials, *arrays))
-        for tally, mean in zip(tallies, means, strict=True):
-            tally.add(mean.result())
-    return [tally.result(network) for tally, network in zip(tallies, networks, strict=True)]
+    tallies = [_Tally(table) for table in tables]
+    with progress.bar(n_trials * realisations, "Evaluating") as bar:
+        for blocks in zip(*(task.blocks(n_trials, seed) for seed in seeds), strict=True):
+            means = [_Mean(len(blocks[0]), table) for table in tables]
+            for repeated in _repeats(blocks, realisations, task.block_size):
+                for chunk in ensemble.observe(repeated):
+                    for k, (trials, seen) in enumerate(chunk):
+                        arrays = map(np.asarray, (seen.outputs, seen.drives, seen.mean_rates))
+                        with np.errstate(all="ignore"):  # trials may diverge
+                            recording = Recording(populations[k], trials, *arrays)
+                            means[k].add(measure_trials(recording, task, tables[k]))
+                bar.update(len(repeated[0]))
+            for tally, mean in zip(tallies, means, strict=True):
+                tally.add(mean.result())
+    return [tally.result(network, task) for tally, network in zip(tallies, networks, strict=True)]
+
+
+@suggests_keywords
+def accuracy_by(
+    network: Network,
+    task: Task,
+    setting: str,
+    values: Iterable[float],
+    *,
+    stress: Stress | None = None,
+    n_trials: int = 2000,
+    realisations: int = 1,
+    seed: int = 0,
+    engine: str = "auto",
+) -> pd.Series:
+    """Measure accuracy along one of a task's settings, as for a psychometric or a delay curve.
+
+    Args:
+        network: The network.
+        task: The task to vary.
+        setting: Such as `evidence` or `delay_ms`.
+        values: The values to give it.
+        stress, n_trials, realisations, seed, engine: As for `evaluate`.
+
+    Returns:
+        Accuracy by value.
+
+    Example:
+        >>> curve = sr.analysis.accuracy_by(net, task, "evidence", [0.01, 0.5], n_trials=200)
+        >>> print(curve[0.01] < curve[0.5])
+        True
+    """
+    check_task(task)
+    tasks = {value: task.replace(**{setting: value}) for value in as_list(values)}
+    curve = {}
+    for value, varied in tasks.items():
+        curve[value] = evaluate(
+            network,
+            varied,
+            stress=stress,
+            n_trials=n_trials,
+            realisations=realisations,
+            seed=seed,
+            engine=engine,
+        )["accuracy"]
+    return pd.Series(curve, name="accuracy").rename_axis(setting)
 
 
 def _repeats(blocks: Sequence[Trials], times: int, size: int) -> Iterator[Sequence[Trials]]:
@@ -83,10 +178,10 @@ class _Mean:
 
     def __init__(self, n: int, table: dict[str, Metric]) -> None:
         self.n, self.table, self.position = n, table, 0
-        self.sums: PerTrial = defaultdict(lambda: np.zeros(n))
-        self.counts: PerTrial = defaultdict(lambda: np.zeros(n))
+        self.sums: dict[str, PerTrial] = defaultdict(lambda: np.zeros(n))
+        self.counts: dict[str, PerTrial] = defaultdict(lambda: np.zeros(n))
 
-    def add(self, values: PerTrial) -> None:
+    def add(self, values: dict[str, PerTrial]) -> None:
         start, self.position = self.position, self.position + len(values["accuracy"])
         trial = np.arange(start, self.position) % self.n
         for name, value in values.items():
@@ -94,7 +189,7 @@ class _Mean:
             self.sums[name] += np.bincount(trial, np.where(known, value, 0), self.n)
             self.counts[name] += np.bincount(trial, known, self.n)
 
-    def result(self) -> PerTrial:
+    def result(self) -> dict[str, PerTrial]:
         with np.errstate(invalid="ignore"):
             return {
                 name: total if self.table[name].reduce == "sum" else total / self.counts[name]
@@ -109,19 +204,19 @@ class _Tally:
         self.table = table
         self.sums: dict[str, float] = defaultdict(float)
         self.counts: dict[str, int] = defaultdict(int)
-        self.kept: dict[str, list[np.ndarray]] = defaultdict(list)
+        self.kept: dict[str, list[PerTrial]] = defaultdict(list)
 
-    def add(self, values: PerTrial) -> None:
+    def add(self, values: dict[str, PerTrial]) -> None:
         for name, value in (values | {"accuracy_median": values["accuracy"]}).items():
             known = value[~np.isnan(value)]
             self.counts[name] += len(known)
-            if self.table[name].reduce != "median":
+            if self.table[name].reduce not in _FROM_EVERY_TRIAL:
                 self.sums[name] += known.sum()
             else:
                 with np.errstate(over="ignore"):
                     self.kept[name].append(known.astype(np.float32))
 
-    def result(self, network: Network) -> pd.Series:
+    def result(self, network: Network, task: Task) -> pd.Series:
         values: dict[str, float | str] = {}
         for name, count in self.counts.items():
             metric = self.table[name]
@@ -130,7 +225,9 @@ class _Tally:
             elif not count:
                 values[name] = metric.undefined
             elif name in self.kept:
-                values[name] = median(np.concatenate(self.kept[name]))
+                by_median = metric.reduce == "median" or task.typical == "median"
+                middle = median if by_median else interquartile_mean
+                values[name] = middle(np.concatenate(self.kept[name]))
             else:
                 values[name] = self.sums[name] / (1 if metric.reduce == "sum" else count)
         return measures(values)

@@ -6,13 +6,19 @@ from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
+from jaxtyping import Shaped
 
-from stressrnn import populations
-from stressrnn.errors import InputError
+from stressrnn._util.errors import InputError
+from stressrnn._util.settings import as_list
+from stressrnn.model import populations
 from stressrnn.tasks.task import Task
 
-Family = Literal["performance", "activity", "energy", "cost", "health"]
-Reduction = Literal["mean", "median", "sum"]
+VERSION = 1
+"""Of what `evaluate` gives. Raise it when a row or its function is added or changed."""
+
+Family = Literal["performance", "activity", "energy", "cost", "health", "structure", "dynamics"]
+Reduction = Literal["mean", "median", "sum", "typical"]
+"""`typical` is the median or the interquartile mean, as the task says."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,8 +28,8 @@ class Metric:
     unit: str
     family: Family
     """Experiments report whole families, such as performance alone."""
-    reduce: Reduction
-    """How `evaluate` turns the values of single trials into one."""
+    reduce: Reduction | None = None
+    """How `evaluate` turns the values of single trials into one, for those that it gives."""
     undefined: str = "it is defined on no trial"
     """The reason given where it has no value."""
 
@@ -36,7 +42,7 @@ _NO_ANSWER, _NO_INHIBITION = "no trial has a right answer", "no step has any inh
 
 SCORES = (
     Metric("accuracy", "Accuracy", "share correct", "performance", "mean", _NO_ANSWER),
-    Metric("confidence", "Confidence", "a.u.", "performance", "median"),
+    Metric("confidence", "Confidence", "a.u.", "performance", "typical"),
     Metric("angular_error", "Angular error", "degrees", "performance", "median"),
     Metric("drift", "Drift", "degrees/s", "performance", "median"),
 )
@@ -44,8 +50,8 @@ SCORES = (
 
 MEASURES = (
     Metric("accuracy_median", "Median accuracy", "share", "performance", "median", _NO_ANSWER),
-    Metric("mse", "Mean squared error", "a.u.", "performance", "median"),
-    Metric("ei_ratio", "E/I drive ratio", "", "activity", "median", _NO_INHIBITION),
+    Metric("mse", "Mean squared error", "a.u.", "performance", "typical"),
+    Metric("ei_ratio", "E/I drive ratio", "", "activity", "typical", _NO_INHIBITION),
     Metric("steps_without_inhibition", "Steps without inhibition", "", "activity", "sum"),
     Metric("energy", "Energy per step", "a.u.", "energy", "mean"),
     Metric("cost_r_e", "Cost of E rates", "a.u.", "cost", "mean"),
@@ -58,7 +64,35 @@ MEASURES = (
     Metric("cost_onto_i", "Cost of all synapses onto I", "a.u.", "cost", "mean"),
     Metric("diverged_trials", "Trials that diverged", "", "health", "sum"),
 )
-"""What `evaluate` measures of every network, beside the rates and drives of its populations."""
+"""What `evaluate` measures of every network, beside the rates and drives of its populations.
+
+Their functions are in trial_measures.py.
+"""
+
+OF_OTHER_ANALYSES = (
+    Metric("k", "Components of the subspace", "", "dynamics"),
+    Metric("top3_variance", "Variance in three components", "share", "dynamics"),
+    Metric("displacement", "Displacement", "rate units", "dynamics"),
+    Metric("rho", "Variance in subspace", "share", "dynamics"),
+    Metric("n_fixed", "Fixed points found", "", "dynamics"),
+    Metric("n_stable", "Stable points found", "", "dynamics"),
+    Metric("n_slow", "Slow points found", "", "dynamics"),
+    Metric("leading_eigenvalue", "Leading eigenvalue", "1/s", "dynamics"),
+    Metric("leading_eigenvalue_sd", "SD of the leading eigenvalue", "1/s", "dynamics"),
+    Metric("r2", "Decoded variance", "R2", "dynamics"),
+    Metric("slow_variable", "Slow variable", "", "dynamics"),
+    Metric("accuracy_refit", "Accuracy with a refitted threshold", "share correct", "performance"),
+    Metric("accuracy_lost", "Accuracy lost", "share correct", "performance"),
+    Metric("accuracy_rebound", "Rebound of accuracy", "share correct", "performance"),
+    Metric("trials_to_recover", "Time to recover", "trials", "performance"),
+    Metric("r_e_rebound", "Rebound of the E rate", "%", "activity"),
+    Metric("w_i_to_e", "Summed I to E weight", "a.u.", "structure"),
+    Metric("density", "Density", "share of pairs", "structure"),
+    Metric("reciprocity", "Reciprocity", "share of weight", "structure"),
+    Metric("reciprocity_excess", "Reciprocity beyond its null", "share of weight", "structure"),
+    Metric("reciprocity_pruned_at_random", "Reciprocity", "share of weight", "structure"),
+    Metric("reciprocity_pruned_weakest", "Reciprocity", "share of weight", "structure"),
+)
 
 _OF_TRAINING = ("chance", "skipped_steps")  # a study stores these beside the metrics
 
@@ -66,15 +100,15 @@ _OF_TRAINING = ("chance", "skipped_steps")  # a study stores these beside the me
 def of_populations(names: Iterable[str]) -> list[Metric]:
     """The rate of each population, and the drive of each onto each."""
     names = list(names)
-    rates = [Metric(f"r_{n}", f"{n.upper()} rate", "a.u.", "activity", "median") for n in names]
+    rates = [Metric(f"r_{n}", f"{n.upper()} rate", "a.u.", "activity", "typical") for n in names]
     drives = [
-        Metric(f"h_{a}_to_{b}", f"{a.upper()} to {b.upper()} drive", "a.u.", "activity", "median")
+        Metric(f"h_{a}_to_{b}", f"{a.upper()} to {b.upper()} drive", "a.u.", "activity", "typical")
         for a, b in itertools.product(names, names)
     ]
     return rates + drives
 
 
-def table_for(cell_type: np.ndarray, task: Task) -> dict[str, Metric]:
+def table_for(cell_type: Shaped[np.ndarray, " some"], task: Task) -> dict[str, Metric]:
     """Every metric that `evaluate` gives for these cells on this task, by name."""
     built_in = {m.name: m for m in (*MEASURES, *of_populations(populations.names(cell_type)))}
     for name in task.scores:
@@ -86,9 +120,17 @@ def table_for(cell_type: np.ndarray, task: Task) -> dict[str, Metric]:
     return {name: _score(name, task) for name in task.scores} | built_in
 
 
+def axis_label(name: str) -> str:
+    """A metric's label and unit. One that is not in the table, such as a user's, keeps its name."""
+    known = {m.name: m for m in (*SCORES, *MEASURES, *OF_OTHER_ANALYSES, *of_populations("ei"))}
+    return known[name].axis_label if name in known else name
+
+
 def _score(name: str, task: Task) -> Metric:
     own = Metric(name, name, "", "performance", "mean", "the task gives it on no trial")
     shipped = {metric.name: metric for metric in SCORES}.get(name, own)
     if name in ("accuracy", "confidence"):
         return shipped
-    return dataclasses.replace(shipped, reduce="median" if name in task.medians else "mean")
+    return dataclasses.replace(
+        shipped, reduce="median" if name in as_list(task.medians) else "mean"
+    )

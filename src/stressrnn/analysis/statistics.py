@@ -6,16 +6,20 @@ loses the far tail to rounding. This file chooses their options, adds an estimat
 """
 
 import dataclasses
+import functools
+import math
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 from scipy import stats
-from statsmodels.regression.linear_model import OLS
-from statsmodels.stats.weightstats import DescrStatsW, ttost_ind
 
 from stressrnn.analysis.values import median
+
+Sample = Float[np.ndarray, "_network"]
 
 _LARGEST_EXACT = 200
 _LARGEST_EXACT_PAIRS = 2000  # the smaller group's size times that of both
@@ -24,10 +28,26 @@ _FEWEST_TO_RESAMPLE = 5
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    """The result of a test. `p` is two-sided, and NaN where `note` says why there is none.
+    """The result of a test.
 
-    `missing` counts values that were NaN and so are not in `n` or `n_other`. The sign of
-    `effect_size` is the direction that the test found.
+    Attributes:
+        test: Its name.
+        n: Networks in the first group.
+        n_other: Networks in the second, if there is one.
+        missing: Values that were NaN, and so are in neither number.
+        estimate_of: What `estimate` is, such as a difference of means.
+        estimate: That quantity.
+        low: The lower end of its 95% interval.
+        high: The upper end.
+        effect: The name of the effect size.
+        effect_size: Its value, whose sign is the direction that the test found.
+        statistic: The test's statistic.
+        p: Two-sided, and NaN where there can be no test.
+        note: Why there is no p or no interval, if so.
+
+    Example:
+        >>> sr.analysis.statistics.welch([1], [2, 3]).note
+        'needs at least 2 networks a group'
     """
 
     test: str
@@ -48,7 +68,7 @@ class Outcome:
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
 
 
-def _start(test: str, of: str, *samples: ArrayLike) -> tuple[Outcome, list[np.ndarray]]:
+def _start(test: str, of: str, *samples: ArrayLike) -> tuple[Outcome, list[Sample]]:
     arrays = [np.asarray(sample, float) for sample in samples]
     known = [array[~np.isnan(array)] for array in arrays]
     missing = sum(map(len, arrays)) - sum(map(len, known))
@@ -57,7 +77,7 @@ def _start(test: str, of: str, *samples: ArrayLike) -> tuple[Outcome, list[np.nd
     return Outcome(test, len(known[0]), other, missing, of, note=note), known
 
 
-def _start_with_means(test: str, *samples: ArrayLike) -> tuple[Outcome, list[np.ndarray]]:
+def _start_with_means(test: str, *samples: ArrayLike) -> tuple[Outcome, list[Sample]]:
     base, known = _start(test, "difference of means" if samples[1:] else "mean", *samples)
     if not all(np.isfinite(x).all() for x in known):
         return base.but(note="some values are infinite"), known
@@ -69,47 +89,102 @@ def _start_with_means(test: str, *samples: ArrayLike) -> tuple[Outcome, list[np.
 
 
 def welch(a: ArrayLike, b: ArrayLike, null: float = 0.0) -> Outcome:
-    """Welch's t test of mean(a) - mean(b) against `null`."""
-    return _two_sample_t("Welch", a, b, null, variances="unequal")
+    """Test whether the means of two groups differ, without assuming equal spreads.
+
+    Args:
+        a: One value for each network of a group.
+        b: Likewise for another group.
+        null: The difference, a minus b, to test against.
+
+    Returns:
+        An `Outcome` for the difference of means.
+
+    Example:
+        >>> outcome = sr.analysis.statistics.welch([5, 6, 7], [1, 2, 3])
+        >>> print(outcome.estimate, round(outcome.p, 3))
+        4.0 0.008
+    """
+    return _two_sample_t("Welch", a, b, null, pooled=False)
 
 
-def _two_sample_t(test: str, a: ArrayLike, b: ArrayLike, null: float, variances: str) -> Outcome:
+def _two_sample_t(test: str, a: ArrayLike, b: ArrayLike, null: float, pooled: bool) -> Outcome:
     base, (x, y) = _start_with_means(test, a, b)
     if base.note:
         return base
-    compared = DescrStatsW(x).get_compare(DescrStatsW(y))
-    statistic, p, _ = compared.ttest_ind(usevar=variances, value=null)
-    low, high = compared.tconfint_diff(usevar=variances)
+    with warnings.catch_warnings(action="ignore"):  # that one of the groups does not vary
+        result = stats.ttest_ind(x - null, y, equal_var=pooled)
+    statistic, p = result.statistic, result.pvalue
+    low, high = (end + null for end in result.confidence_interval())
     d = (base.estimate - null) / np.sqrt((x.var(ddof=1) + y.var(ddof=1)) / 2)
     return base.but(low=low, high=high, effect="Cohen d", effect_size=d, statistic=statistic, p=p)
 
 
 def t_test(values: ArrayLike, null: float = 0.0) -> Outcome:
-    """A one-sample t test, which on differences is the paired test."""
+    """Test whether a mean differs from a value. On differences, this is the paired test.
+
+    Args:
+        values: One for each network.
+        null: The mean to test against.
+
+    Returns:
+        An `Outcome` for the mean.
+
+    Example:
+        >>> outcome = sr.analysis.statistics.t_test([1, 2, 3], null=2)
+        >>> print(outcome.p)
+        1.0
+    """
     base, (x,) = _start_with_means("t test", values)
     if base.note:
         return base
-    statistic, p, _ = DescrStatsW(x).ttest_mean(null)
-    low, high = DescrStatsW(x).tconfint_mean()
+    result = stats.ttest_1samp(x, null)
+    statistic, p, (low, high) = result.statistic, result.pvalue, result.confidence_interval()
     d = (base.estimate - null) / x.std(ddof=1)
     return base.but(low=low, high=high, effect="Cohen d", effect_size=d, statistic=statistic, p=p)
 
 
 def equivalence(a: ArrayLike, b: ArrayLike | None = None, *, margin: float) -> Outcome:
-    """Two one-sided t tests. A small p says that the mean (difference) is within `margin` of 0."""
-    base = (t_test(a) if b is None else welch(a, b)).but(test=f"equivalence within {margin:g}")
+    """Test whether a mean, or a difference of means, is near zero, by two one-sided t tests.
+
+    Args:
+        a: One value for each network of a group.
+        b: Likewise for another group.
+        margin: How far from zero counts as near.
+
+    Returns:
+        An `Outcome` in which a small p says that it is within the margin.
+
+    Example:
+        >>> outcome = sr.analysis.statistics.equivalence([0.1, -0.1, 0.05, 0], margin=1)
+        >>> print(outcome.p < 0.05)
+        True
+    """
+    against = functools.partial(t_test, a) if b is None else functools.partial(welch, a, b)
+    base = against(0.0).but(test=f"equivalence within {margin:g}")
     if base.note:
         return base
-    _, known = _start("", "", *([a] if b is None else [a, b]))
-    if b is None:
-        p = DescrStatsW(known[0]).ttost_mean(-margin, margin)[0]
-    else:
-        p = ttost_ind(*known, -margin, margin, usevar="unequal")[0]
-    return base.but(statistic=np.nan, p=p)
+    nearer_margin = against(math.copysign(margin, base.estimate))
+    inside = abs(base.estimate) < margin
+    one_sided = nearer_margin.p / 2 if inside else 1 - nearer_margin.p / 2
+    return base.but(statistic=np.nan, p=one_sided)
 
 
 def wilcoxon(values: ArrayLike) -> Outcome:
-    """The signed-rank test against 0: exact up to 200 values. Infinite values rank last."""
+    """Test whether values lean to one side of zero, by their signed ranks.
+
+    Its p is exact up to 200 values, tied or not.
+
+    Args:
+        values: One for each network. Infinite ones rank last.
+
+    Returns:
+        An `Outcome` for the median.
+
+    Example:
+        >>> outcome = sr.analysis.statistics.wilcoxon([1, 2, 3, 4, 5, 6])
+        >>> print(outcome.p)
+        0.03125
+    """
     base, (x,) = _start("Wilcoxon", "median", values)
     base = base.but(estimate=median(x))
     moved = _finite_stand_ins(x[x != 0])
@@ -134,7 +209,22 @@ def wilcoxon(values: ArrayLike) -> Outcome:
 
 
 def mann_whitney(a: ArrayLike, b: ArrayLike) -> Outcome:
-    """The Mann-Whitney test: exact up to about 30 a group. U counts pairs with `a` larger."""
+    """Test whether one group's values tend to be the larger, by their ranks.
+
+    Its p is exact up to about 30 a group, tied or not.
+
+    Args:
+        a: One value for each network of a group.
+        b: Likewise for another group.
+
+    Returns:
+        An `Outcome` for the difference of medians. U counts the pairs in which `a` is larger.
+
+    Example:
+        >>> outcome = sr.analysis.statistics.mann_whitney([1, 1, 1], [0.9, 0.9, 0.9])
+        >>> print(outcome.p)
+        0.1
+    """
     base, (x, y) = _start("Mann-Whitney", "difference of medians", a, b)
     base = base.but(estimate=median(x) - median(y))
     if base.note or len({*x, *y}) == 1:
@@ -160,19 +250,47 @@ def mann_whitney(a: ArrayLike, b: ArrayLike) -> Outcome:
 
 
 def brown_forsythe(a: ArrayLike, b: ArrayLike) -> Outcome:
-    """Whether two groups differ in spread: their mean absolute deviations from the median."""
+    """Test whether two groups differ in spread.
+
+    Args:
+        a: One value for each network of a group.
+        b: Likewise for another group.
+
+    Returns:
+        An `Outcome` for the difference of their mean distances from their own medians.
+
+    Example:
+        >>> outcome = sr.analysis.statistics.brown_forsythe([-3, 0, 3], [-1.5, 0, 1.5])
+        >>> print(outcome.estimate)
+        1.0
+    """
     base, known = _start_with_means("Brown-Forsythe", a, b)
     of = {"test": base.test, "estimate_of": "difference of spreads", "missing": base.missing}
     if base.note or min(map(len, known)) < 3:
         return base.but(**of, estimate=np.nan, note=base.note or "needs 3 networks a group")
     # For two groups its F is the square of Student's t, which gives the interval too.
     first, second = (np.abs(x - np.median(x)) for x in known)
-    spreads = _two_sample_t(base.test, first, second, 0.0, variances="pooled")
+    spreads = _two_sample_t(base.test, first, second, 0.0, pooled=True)
     return spreads.but(**of, statistic=spreads.statistic**2)
 
 
 def regression(response: ArrayLike, **predictors: ArrayLike) -> Outcome:
-    """The first predictor's coefficient in least squares, with HC3 standard errors."""
+    """Fit least squares with an intercept, and test one coefficient with HC3 standard errors.
+
+    Args:
+        response: One value for each network.
+        **predictors: Likewise, under any names. The first is the one tested.
+
+    Returns:
+        An `Outcome` for that coefficient.
+
+    Example:
+        >>> outcome = sr.analysis.statistics.regression([0, 2, 5, 7], treated=[0, 0, 1, 1])
+        >>> print(round(outcome.estimate, 6))
+        5.0
+    """
+    from statsmodels.regression.linear_model import OLS  # slow to load, and seldom needed
+
     table = pd.DataFrame({name: np.asarray(x, float) for name, x in predictors.items()})
     y = np.asarray(response, float)
     base, _ = _start_with_means("OLS with HC3", y)
@@ -193,8 +311,19 @@ def regression(response: ArrayLike, **predictors: ArrayLike) -> Outcome:
     return base.but(effect="partial r", effect_size=partial)
 
 
-def benjamini_hochberg(p: Sequence[float] | pd.Series) -> np.ndarray:
-    """q values. Tests that could not be made (NaN) are not part of the family."""
+def benjamini_hochberg(p: Sequence[float] | pd.Series) -> Float[np.ndarray, " test"]:
+    """Correct a family of p values for false discoveries.
+
+    Args:
+        p: The family. Tests that could not be made (NaN) do not count.
+
+    Returns:
+        The q values, in the same order.
+
+    Example:
+        >>> sr.analysis.statistics.benjamini_hochberg([0.01, 0.04]).tolist()
+        [0.02, 0.04]
+    """
     q = np.array(p, float)
     known = ~np.isnan(q)
     if known.any():
@@ -202,7 +331,7 @@ def benjamini_hochberg(p: Sequence[float] | pd.Series) -> np.ndarray:
     return q
 
 
-def _exact_signed_rank_p(ranks: np.ndarray, smaller_sum: float) -> float:
+def _exact_signed_rank_p(ranks: Sample, smaller_sum: float) -> float:
     """Under the null, each rank is as likely to have either sign."""
     doubled = (2 * ranks).astype(int)  # tied ranks are halves
     chance_of_sum = np.zeros(doubled.sum() + 1)
@@ -212,7 +341,7 @@ def _exact_signed_rank_p(ranks: np.ndarray, smaller_sum: float) -> float:
     return min(1.0, 2 * chance_of_sum[: round(2 * smaller_sum) + 1].sum())
 
 
-def _exact_rank_sum_p(a: np.ndarray, b: np.ndarray) -> float:
+def _exact_rank_sum_p(a: Sample, b: Sample) -> float:
     """Under the null, the smaller group is as likely to hold any of the ranks."""
     smaller, larger = sorted((a, b), key=len)
     doubled = (2 * stats.rankdata(np.r_[smaller, larger])).astype(int)  # tied ranks are halves
@@ -225,5 +354,5 @@ def _exact_rank_sum_p(a: np.ndarray, b: np.ndarray) -> float:
     return min(1.0, 2 * min(chance_of_sum[: seen + 1].sum(), chance_of_sum[seen:].sum()))
 
 
-def _finite_stand_ins(values: np.ndarray) -> np.ndarray:
+def _finite_stand_ins(values: Sample) -> Sample:
     return np.clip(values, -np.finfo(float).max, np.finfo(float).max)

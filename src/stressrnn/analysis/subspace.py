@@ -1,19 +1,19 @@
 """How far stress moves activity, and whether it stays in its subspace (the paper's 4.7)."""
 
 import dataclasses
+import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from stressrnn import limits
+from stressrnn._util import limits, progress
+from stressrnn._util.errors import InputError, suggests_keywords
 from stressrnn.analysis.values import measures
-from stressrnn.engine.rig import Rack, Rig
 from stressrnn.engine.simulation import simulate
-from stressrnn.errors import InputError
-from stressrnn.network import Network, check_channels
+from stressrnn.engine.simulator import Ensemble, Simulator
+from stressrnn.model.network import Network, check_channels
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
@@ -27,8 +27,8 @@ class Moments:
 
     def __init__(self, full: bool) -> None:
         self.full, self.count = full, 0
-        self.mean: np.ndarray = np.zeros(1)
-        self._scatter: np.ndarray = np.zeros(1)
+        self.mean = np.zeros(1)
+        self._scatter = np.zeros(1)
 
     def add(self, samples: Samples) -> None:
         n, mean = len(samples), samples.mean(axis=0, dtype=float)
@@ -43,7 +43,7 @@ class Moments:
         self.mean = self.mean + shift * (n / self.count)
 
     @property
-    def covariance(self) -> np.ndarray:
+    def covariance(self) -> Float[np.ndarray, "*units"]:
         """The whole matrix if `full`, and otherwise its diagonal."""
         return self._scatter / max(self.count - 1, 1)
 
@@ -57,15 +57,24 @@ class Subspace:
     explained: Float[np.ndarray, " unit"]
     k: int
 
-    def project(self, rates: np.ndarray, n_components: int | None = None) -> np.ndarray:
+    def project(
+        self, rates: Float[np.ndarray, "*leading unit"], n_components: int | None = None
+    ) -> Float[np.ndarray, "*leading component"]:
         return (rates - self.mean) @ self.components[: n_components or self.k].T
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Geometry:
-    """`baseline` holds `k`, `top3_variance` and `rho`; each of `stressed`, `displacement`, `rho`.
+    """What `geometry` finds.
 
-    `subspace` is None where baseline activity has none.
+    Attributes:
+        subspace: The principal components of baseline rates, or None where they have none.
+        baseline: `k`, the components that span the subspace; `top3_variance`; and `rho`.
+        stressed: `displacement` and `rho` under each stress.
+
+    Example:
+        >>> list(sr.analysis.geometry(net, task, [], n_trials=50).baseline.index)
+        ['k', 'top3_variance', 'rho']
     """
 
     subspace: Subspace | None
@@ -73,6 +82,7 @@ class Geometry:
     stressed: list[pd.Series]
 
 
+@suggests_keywords
 def geometry(
     network: Network,
     task: Task,
@@ -83,21 +93,40 @@ def geometry(
     seed: int = 0,
     engine: str = "auto",
 ) -> Geometry:
-    """Fit PCA to baseline rates, and measure each stress in the components that hold `variance`.
+    """Measure how far stress moves activity, and whether it stays in its usual subspace.
 
-    Displacement is the mean distance in that subspace between stressed and baseline rates, on
-    the same trials with the same state noise. `rho` is the share of the stressed covariance
-    that lies in it.
+    The subspace is spanned by the first principal components of baseline rates. `displacement` is
+    the mean distance in it between stressed and baseline rates, on the same trials with the same
+    state noise. `rho` is the share of the stressed covariance that lies in it.
+
+    Args:
+        network: The network.
+        task: What it does.
+        stresses: Each is compared with the baseline.
+        n_trials: Trials under each condition.
+        variance: Share of the baseline variance that the subspace must hold.
+        seed: Sets the trials, the state noise and the draws of the stress.
+        engine: auto, native or jax.
+
+    Returns:
+        A `Geometry`.
+
+    Example:
+        >>> stresses = [sr.stress.named("w_i_to_e_up", delta) for delta in (0.1, 0.5)]
+        >>> mild, strong = sr.analysis.geometry(net, task, stresses, n_trials=50).stressed
+        >>> print(mild["displacement"] < strong["displacement"])
+        True
     """
     n_trials = limits.count(n_trials, "n_trials", limits.TRIALS)
     if not 0 < variance < 1:
         raise InputError(f"variance must lie between 0 and 1, not {variance!r}.")
-    rigs = [Rig(network, stress, seed, engine) for stress in (None, None, *stresses)]
+    to_fit = [Simulator(network, None, seed, engine)]
+    to_compare = [Simulator(network, stress, seed, engine) for stress in (None, *stresses)]
     check_channels(network, task)
 
     moments = Moments(full=True)
     with np.errstate(all="ignore"):
-        for (samples,) in _rates(rigs[:1], task, n_trials, seed):
+        for (samples,) in _rates(to_fit, task, n_trials, seed):
             moments.add(samples)
     total = np.trace(moments.covariance)
     if not 0 < total < np.inf:
@@ -107,28 +136,57 @@ def geometry(
 
     space = _subspace(moments, variance)
     shares = {"top3_variance": space.explained[:3].sum(), "rho": space.explained[: space.k].sum()}
-    stressed = _compare(space, _rates(rigs[1:], task, n_trials, seed), len(stresses))
+    stressed = _compare(space, _rates(to_compare, task, n_trials, seed), len(stresses))
     return Geometry(space, measures({"k": space.k, **shares}), stressed)
 
 
+@suggests_keywords
 def trajectories(
-    network: Network, trials: Trials, subspace: Subspace, **options: Any
+    network: Network,
+    trials: Trials,
+    subspace: Subspace,
+    *,
+    stress: Stress | None = None,
+    seed: int = 0,
+    noise: float | None = None,
+    engine: str = "auto",
 ) -> Float[np.ndarray, "trial time component"]:
-    """Rates in the first three components. `options` are those of `simulate`."""
+    """Project the rates of some trials onto the first three components of a subspace.
+
+    Args:
+        network: The network.
+        trials: The trials.
+        subspace: From `geometry`.
+        stress, seed, noise, engine: As for `simulate`.
+
+    Returns:
+        An array, (trial, time, component).
+
+    Example:
+        >>> subspace = sr.analysis.geometry(net, task, [], n_trials=50).subspace
+        >>> sr.analysis.trajectories(net, task.sample(2), subspace).shape
+        (2, 100, 3)
+    """
+    run = simulate(network, trials, stress=stress, seed=seed, noise=noise, engine=engine)
     with np.errstate(all="ignore"):
-        return subspace.project(simulate(network, trials, **options).rates, n_components=3)
+        return subspace.project(run.rates, n_components=3)
 
 
-def _rates(rigs: list[Rig], task: Task, n_trials: int, seed: int) -> Iterator[list[Samples]]:
-    """The rates of each rig on the same steps, without padding."""
-    racks = [Rack([rig]) for rig in rigs]
-    size = max(1, _CHUNK_VALUES // (task.n_steps * rigs[0].network.n_units))
-    for block in task.blocks(n_trials, seed):
+def _rates(
+    simulators: list[Simulator], task: Task, n_trials: int, seed: int
+) -> Iterator[list[Samples]]:
+    """The rates of each simulator on the same steps, without padding."""
+    ensembles = [Ensemble([simulator]) for simulator in simulators]
+    size = max(1, _CHUNK_VALUES // (task.n_steps * simulators[0].network.n_units))
+    n_blocks = math.ceil(n_trials / task.block_size)
+    for block in progress.through(task.blocks(n_trials, seed), n_blocks, "Geometry"):
         for start in range(0, len(block), size):
             trials = block[start : start + size]
             yield [
                 np.concatenate([seen.rates[part.valid] for [(part, seen)] in chunks])  # type: ignore[index]
-                for chunks in (rack.observe([trials], keep_rates=True) for rack in racks)
+                for chunks in (
+                    ensemble.observe([trials], keep_rates=True) for ensemble in ensembles
+                )
             ]
 
 
@@ -143,7 +201,7 @@ def _subspace(moments: Moments, variance: float) -> Subspace:
 
 def _compare(space: Subspace, chunks: Iterator[list[Samples]], n: int) -> list[pd.Series]:
     distance = np.zeros(n)
-    origins: dict[int, np.ndarray] = {}
+    origins: dict[int, Float[np.ndarray, " unit"]] = {}
     inside, overall = ([Moments(full=False) for _ in range(n)] for _ in range(2))
     with np.errstate(all="ignore"):
         for baseline, *stressed in chunks if n else ():

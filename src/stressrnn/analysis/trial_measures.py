@@ -1,105 +1,166 @@
 """Performance, rates, drives and energy of single trials (the paper's 4.6, 4.8 and S1 Text)."""
 
+import functools
 import itertools
+from collections.abc import Callable
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from stressrnn import populations
 from stressrnn.analysis import metrics
-from stressrnn.network import Network
+from stressrnn.model import populations
+from stressrnn.model.network import Network
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import MASK_EPSILON, Trials, time_average
 
-PerTrial = dict[str, Float[np.ndarray, " trial"]]
+PerTrial = Float[np.ndarray, " trial"]
+PerStep = Float[np.ndarray, "trial time"]
+SignedDrives = Float[np.ndarray, "trial time type type"]
 
 RATE_COST, SYNAPSE_COST = 1 / 3, 2 / 3
 
 
-class TrialMeasures:
-    """Turns what an engine saw of one network into named values for each trial."""
+class Populations:
+    """A network's populations, `e`, `i` and its cell types, and how to sum over them."""
 
-    def __init__(self, network: Network, task: Task) -> None:
-        self.network, self.task = network, task
-        names = populations.names(network.cell_type)
-        units = np.array([network.units(name) for name in names])
-        types = np.unique(network.cell_type, return_index=True)[1]  # a unit of each, in order
-        member = units[:, types]
-        self.names = names
-        self.table = metrics.table_for(network.cell_type, task)
-        self.pathways = _pathways(names)
-        self._pooling = np.kron(member, member).T.astype(np.float32)
-        self._averaging = (units / units.sum(axis=1, keepdims=True)).T
-        self._input_cost = units[:2] @ np.abs(network.w_in.astype(float)) / network.n_units
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.names = populations.names(network.cell_type)
+        self.pathways = [f"{a}_to_{b}" for a, b in itertools.product(self.names, self.names)]
+        self.members = np.array([network.units(name) for name in self.names])
+        _, a_unit_of_each_type = np.unique(network.cell_type, return_index=True)
+        holds_type = self.members[:, a_unit_of_each_type]
+        self._pooling = np.kron(holds_type, holds_type).T.astype(np.float32)
 
-    def __call__(
-        self,
-        trials: Trials,
-        outputs: Float[np.ndarray, "trial time output"],
-        signed_drives: Float[np.ndarray, "trial time type type"],
-        unit_rates: Float[np.ndarray, "trial unit"],
-    ) -> PerTrial:
-        """A trial that diverged is wrong, and infinite in every other measure."""
-        valid = trials.valid
-        with np.errstate(all="ignore"):
-            drives = self.drives(signed_drives)
-            mean_drives = time_average(drives, valid)
-            mean_rates = unit_rates @ self._averaging
-            ratio = self.ei_ratio(drives)
-            inhibited = valid & ~np.isnan(ratio)
-            values = self.task.credit(trials, outputs)
-            values["mse"] = _squared_error(trials, outputs)
-            values |= {f"r_{name}": r for name, r in zip(self.names, mean_rates.T, strict=True)}
-            values |= {f"h_{name}": h for name, h in zip(self.pathways, mean_drives.T, strict=True)}
-            values["ei_ratio"] = time_average(ratio, inhibited)
-            values |= self._costs(trials, values)
-            diverged = ~np.isfinite(values["energy"] + values["mse"])
-        if diverged.any():
-            wrong = values["accuracy"] * ~diverged
-            values = {name: np.where(diverged, np.inf, v) for name, v in values.items()}
-            values["accuracy"] = wrong
-        skipped = np.bincount(np.nonzero(valid & ~inhibited)[0], minlength=len(valid)) * ~diverged
-        return values | {"diverged_trials": diverged, "steps_without_inhibition": skipped}
-
-    def drives(
-        self, signed: Float[np.ndarray, "trial time type type"]
-    ) -> Float[np.ndarray, "trial time pathway"]:
+    def drives(self, signed: SignedDrives) -> Float[np.ndarray, "trial time pathway"]:
         """Magnitudes, in the order of `pathways`."""
         flat = signed.reshape(-1, len(self._pooling))
-        plain = len(self.names) == 2  # the types are e and i themselves
-        return np.abs(flat if plain else flat @ self._pooling).reshape(*signed.shape[:2], -1)
+        has_named_types = len(self.names) > 2
+        pooled = flat @ self._pooling if has_named_types else flat
+        return np.abs(pooled).reshape(*signed.shape[:2], -1)
 
-    def ei_ratio(
-        self, drives: Float[np.ndarray, "trial time pathway"]
-    ) -> Float[np.ndarray, "trial time"]:
+
+class Recording:
+    """What an engine saw of one network on some trials. Each measure is a function of this."""
+
+    def __init__(
+        self,
+        populations: Populations,
+        trials: Trials,
+        outputs: Float[np.ndarray, "trial time output"],
+        signed_drives: SignedDrives,
+        unit_rates: Float[np.ndarray, "trial unit"],
+    ) -> None:
+        self.populations, self.network, self.trials = populations, populations.network, trials
+        self.outputs = outputs
+        self.unit_rates = unit_rates
+        """Each unit's mean rate in each trial."""
+        self.drives = populations.drives(signed_drives)
+
+    @functools.cached_property
+    def mean_rates(self) -> dict[str, PerTrial]:
+        """By population."""
+        members = self.populations.members
+        means = self.unit_rates @ (members / members.sum(axis=1, keepdims=True)).T
+        return dict(zip(self.populations.names, means.T, strict=True))
+
+    @functools.cached_property
+    def mean_drives(self) -> dict[str, PerTrial]:
+        """By pathway."""
+        means = time_average(self.drives, self.trials.valid)
+        return dict(zip(self.populations.pathways, means.T, strict=True))
+
+    @functools.cached_property
+    def input_costs(self) -> dict[str, PerTrial]:
+        """Size of weight times input, summed over `e` or `i`, over the number of units."""
+        weights = np.abs(self.network.w_in.astype(float))
+        per_input = self.populations.members[:2] @ weights / self.network.n_units
+        costs = time_average(np.abs(self.trials.inputs), self.trials.valid) @ per_input.T
+        return dict(zip("ei", costs.T, strict=True))
+
+    def drive(self, pathway: str) -> PerStep:
+        return self.drives[..., self.populations.pathways.index(pathway)]
+
+    @functools.cached_property
+    def ei_ratios(self) -> PerStep:
         """Excitation over inhibition onto E units. NaN on steps with no inhibition."""
-        excitation, inhibition = (drives[..., self.pathways.index(p)] for p in ("e_to_e", "i_to_e"))
-        ratio = excitation / inhibition
-        ratio[inhibition == 0] = np.nan
-        return ratio
+        ratios = self.drive("e_to_e") / self.drive("i_to_e")
+        ratios[self.drive("i_to_e") == 0] = np.nan
+        return ratios
 
-    def _costs(self, trials: Trials, values: PerTrial) -> PerTrial:
-        n = self.network.n_units
-        external = time_average(np.abs(trials.inputs), trials.valid) @ self._input_cost.T
-        costs = {f"cost_{a}_to_{b}": values[f"h_{a}_to_{b}"] / n for a in "ei" for b in "ei"}
-        for target, from_inputs in zip("ei", external.T, strict=True):
-            costs[f"cost_r_{target}"] = values[f"r_{target}"] * self.network.units(target).mean()
-            recurrent = costs[f"cost_e_to_{target}"] + costs[f"cost_i_to_{target}"]
-            costs[f"cost_onto_{target}"] = recurrent + from_inputs
-        energy = RATE_COST * (costs["cost_r_e"] + costs["cost_r_i"])
-        energy += SYNAPSE_COST * (costs["cost_onto_e"] + costs["cost_onto_i"])
-        return {"energy": energy, **costs}
+    @functools.cached_property
+    def inhibited(self) -> Bool[np.ndarray, "trial time"]:
+        return self.trials.valid & ~np.isnan(self.ei_ratios)
 
 
-def _pathways(names: list[str]) -> list[str]:
-    return [f"{source}_to_{target}" for source, target in itertools.product(names, names)]
-
-
-def _squared_error(
-    trials: Trials, outputs: Float[np.ndarray, "trial time output"]
-) -> Float[np.ndarray, " trial"]:
-    error = np.subtract(outputs, trials.targets, dtype=float)
+def mse(seen: Recording) -> PerTrial:
+    trials = seen.trials
+    error = np.subtract(seen.outputs, trials.targets, dtype=float)
     if not trials.valid.all():
         error[~trials.valid] = 0
     weighted = trials.mask[:, None, :] @ np.square(error, out=error)
     return weighted.sum(axis=(1, 2)) / (trials.mask.sum(axis=1, dtype=float) + MASK_EPSILON)
+
+
+def ei_ratio(seen: Recording) -> PerTrial:
+    return time_average(seen.ei_ratios, seen.inhibited)
+
+
+def steps_without_inhibition(seen: Recording) -> PerTrial:
+    trial, _ = np.nonzero(seen.trials.valid & ~seen.inhibited)
+    return np.bincount(trial, minlength=len(seen.trials)).astype(float)
+
+
+def energy(seen: Recording) -> PerTrial:
+    of_rates = rate_cost(seen, "e") + rate_cost(seen, "i")
+    of_synapses = cost_onto(seen, "e") + cost_onto(seen, "i")
+    return RATE_COST * of_rates + SYNAPSE_COST * of_synapses
+
+
+def rate_cost(seen: Recording, population: str) -> PerTrial:
+    share = seen.populations.members[seen.populations.names.index(population)].mean()
+    return seen.mean_rates[population] * share
+
+
+def pathway_cost(seen: Recording, pathway: str) -> PerTrial:
+    return seen.mean_drives[pathway] / seen.network.n_units
+
+
+def cost_onto(seen: Recording, population: str) -> PerTrial:
+    from_e, from_i = (pathway_cost(seen, f"{source}_to_{population}") for source in "ei")
+    return from_e + from_i + seen.input_costs[population]
+
+
+FUNCTIONS: dict[str, Callable[[Recording], PerTrial]] = {
+    "mse": mse,
+    "ei_ratio": ei_ratio,
+    "energy": energy,
+    "cost_e_to_e": functools.partial(pathway_cost, pathway="e_to_e"),
+    "cost_e_to_i": functools.partial(pathway_cost, pathway="e_to_i"),
+    "cost_i_to_e": functools.partial(pathway_cost, pathway="i_to_e"),
+    "cost_i_to_i": functools.partial(pathway_cost, pathway="i_to_i"),
+    "cost_r_e": functools.partial(rate_cost, population="e"),
+    "cost_onto_e": functools.partial(cost_onto, population="e"),
+    "cost_r_i": functools.partial(rate_cost, population="i"),
+    "cost_onto_i": functools.partial(cost_onto, population="i"),
+    "steps_without_inhibition": steps_without_inhibition,
+}
+"""By the name of their row in `metrics.MEASURES`."""
+
+
+def measure_trials(
+    seen: Recording, task: Task, table: dict[str, metrics.Metric]
+) -> dict[str, PerTrial]:
+    """Every metric of each trial. One that diverged is wrong, and infinite in other measures."""
+    values = task.credit(seen.trials, seen.outputs)
+    values |= {f"r_{name}": rate for name, rate in seen.mean_rates.items()}
+    values |= {f"h_{name}": drive for name, drive in seen.mean_drives.items()}
+    values |= {name: function(seen) for name, function in FUNCTIONS.items()}
+    diverged = ~np.isfinite(values["energy"] + values["mse"])
+    if diverged.any():
+        for name, value in values.items():
+            counts_as_zero = name == "accuracy" or table[name].reduce == "sum"
+            values[name] = (
+                value * ~diverged if counts_as_zero else np.where(diverged, np.inf, value)
+            )
+    return values | {"diverged_trials": diverged.astype(float)}

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 
 def measures(values: Mapping[str, float | str]) -> pd.Series:
@@ -20,11 +22,23 @@ def measures(values: Mapping[str, float | str]) -> pd.Series:
 
 
 def percent_change(stressed: pd.Series, baseline: pd.Series) -> pd.Series:
-    """100 (stressed - baseline) / |baseline|, the paper's Eq. 11. NaN where baseline is 0."""
+    """Give each measure's change from baseline in percent, as the paper's Eq. 11 does.
+
+    Args:
+        stressed: Values under stress, as from `evaluate`.
+        baseline: The same measures without it.
+
+    Returns:
+        100 (stressed - baseline) / |baseline|, which is NaN where the baseline is 0.
+
+    Example:
+        >>> sr.analysis.percent_change(pd.Series({"r_e": 1.5}), pd.Series({"r_e": 2.0})).to_dict()
+        {'r_e': -25.0}
+    """
     return 100 * (stressed - baseline) / baseline.abs().where(baseline != 0)
 
 
-def quantile(values: np.ndarray | pd.Series, q: float) -> float:
+def quantile(values: ArrayLike, q: float) -> float:
     """A quantile that skips NaN and, unlike NumPy's, stays defined among infinite values."""
     array = np.asarray(values, float)
     array = array[~np.isnan(array)]
@@ -38,14 +52,35 @@ def quantile(values: np.ndarray | pd.Series, q: float) -> float:
     return low + (high - low) * (position % 1)
 
 
-def median(values: np.ndarray | pd.Series) -> float:
+def median(values: ArrayLike) -> float:
     return quantile(values, 0.5)
+
+
+def interquartile_mean(values: ArrayLike) -> float:
+    """The mean of the middle half. A quarter of the values may be infinite."""
+    ordered = np.sort(np.asarray(values, float))
+    quarter = len(ordered) // 4
+    return _mean(ordered[quarter : len(ordered) - quarter])
 
 
 def interaction(
     both: pd.Series, first: pd.Series, second: pd.Series, neither: pd.Series
 ) -> pd.Series:
-    """What two changes do together, beyond the sum of what each does alone."""
+    """Give what two changes do together, beyond the sum of what each does alone.
+
+    Args:
+        both: Values under both changes.
+        first: Under the first alone.
+        second: Under the second alone.
+        neither: At baseline.
+
+    Returns:
+        both - first - second + neither.
+
+    Example:
+        >>> sr.analysis.interaction(*(pd.Series({"r_e": x}) for x in (4, 8, 7, 10))).to_dict()
+        {'r_e': -1}
+    """
     return both - first - second + neither
 
 
@@ -59,3 +94,24 @@ def both_known(first: pd.Series, second: pd.Series) -> tuple[pd.Series, pd.Serie
     first, second = first.align(second)
     known = first.notna() & second.notna()
     return first.where(known), second.where(known)
+
+
+def describe(values: pd.Series) -> dict[str, float]:
+    """Count, mean, SEM, median and quartiles. Values that are NaN are counted as `missing`."""
+    every = np.asarray(values, float)
+    known = every[~np.isnan(every)]
+    spread = len(known) > 1 and np.isfinite(known).all()
+    return {
+        "n": len(known),
+        "missing": len(every) - len(known),
+        "mean": _mean(known),
+        "sem": known.std(ddof=1) / np.sqrt(len(known)) if spread else np.nan,
+        "median": median(known),
+        "q25": quantile(known, 0.25),
+        "q75": quantile(known, 0.75),
+    }
+
+
+def _mean(values: Float[np.ndarray, " network"]) -> float:
+    with np.errstate(all="ignore"):  # infinite values of both signs
+        return float(np.mean(values)) if np.size(values) else np.nan

@@ -1,72 +1,103 @@
-"""Which engine runs a network."""
+"""Which engine runs a network, and how much memory it may take."""
 
+import contextlib
+import contextvars
 import functools
 import warnings
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import jax
 import numpy as np
 
-from stressrnn.engine import library
-from stressrnn.engine.interface import Engine
+from stressrnn._util import limits
+from stressrnn._util.errors import InputError, choose
+from stressrnn.engine.compiled_engine import NOT_BUILT, CompiledEngine, kernel
+from stressrnn.engine.interface import Engine, Size, features
 from stressrnn.engine.jax_engine import JaxEngine
-from stressrnn.engine.native import NativeEngine
-from stressrnn.errors import InputError, choose
-from stressrnn.network import Network
-from stressrnn.stress import Stress, WeightScaling
+from stressrnn.model import equations
+from stressrnn.model.network import Network
+from stressrnn.stress import Stress
 
-if TYPE_CHECKING:
-    from jaxlib.xla_client import Device
+_KINDS: dict[str, type[Engine]] = {CompiledEngine.name: CompiledEngine, JaxEngine.name: JaxEngine}
+ENGINES = ("auto", *_KINDS)
 
-_CACHED_UNITS, _PROBE_STEPS = 500, 20
-
-
-def select(name: str, network: Network, stress: Stress | None) -> Engine:
-    """`auto` is the compiled engine on a CPU, if it is built, covers the model and is faster."""
-    name = choose(name, library.ENGINES, "engine")
-    uncovered = library.uncovered(
-        network.activation, network.biases, bool(stress and stress.epochs)
-    )
-    if name == "jax" or (name == "auto" and (uncovered or jax.default_backend() != "cpu")):
-        return JaxEngine()
-    if name == "auto" and _suits_dense_products(network, stress):
-        return JaxEngine()
-    if uncovered:
-        raise InputError(f"the compiled engine does not cover {uncovered}. Use engine='auto'.")
-    if library.load() is not None:
-        return NativeEngine(library.instruction_set())
-    if name == "native":
-        raise InputError(library.MISSING)
-    _warn_once()
-    return JaxEngine()
+_CACHED_UNITS = 500
+_PROBE_STEPS = 20
+_CPU_BATCH_BYTES = 2**26
+_in_use: contextvars.ContextVar[set[str]] = contextvars.ContextVar("engines in use")
 
 
-def _suits_dense_products(network: Network, stress: Stress | None) -> bool:
+def select(name: str, network: Network, stress: Stress) -> Engine:
+    """`auto` is the compiled engine on a CPU, if it is built, supports the model and is faster."""
+    name = choose(name, ENGINES, "engine")
+    if name == "auto" and (
+        jax.default_backend() != "cpu" or _suits_dense_products(network, stress)
+    ):
+        name = JaxEngine.name
+    if name == "auto" and kernel() is None:
+        _warn_once()
+    return able_to_run(name, features(network, stress))
+
+
+def able_to_run(name: str, needed: set[str]) -> Engine:
+    """The engine of this name or, for `auto`, the first that supports what is needed."""
+    if name == "auto":
+        compiled = kernel() is not None and needed <= CompiledEngine.supports
+        name = CompiledEngine.name if compiled else JaxEngine.name
+    kind = _KINDS[name]
+    if lacking := sorted(needed - kind.supports):
+        advice = ' Use engine = "auto".' if needed <= JaxEngine.supports else ""
+        raise InputError(f"the engine {name} does not support {', '.join(lacking)}.{advice}")
+    if kind is CompiledEngine and kernel() is None:
+        raise InputError(NOT_BUILT)
+    return kind()
+
+
+def _suits_dense_products(network: Network, stress: Stress) -> bool:
     """Whether all trials share one matrix, too large for the cache, with most of its units active.
 
     The kernel would then read it from memory for each trial, where JAX reads it once for a batch.
     """
-    terms = stress.terms if stress else ()
-    if network.n_units <= _CACHED_UNITS or any(isinstance(t, WeightScaling) for t in terms):
+    if network.n_units <= _CACHED_UNITS or "stress on synapses" in stress.features():
         return False
-    x, push, active = network.x0, 0.5 * network.w_in.sum(axis=1), 0.0
+    cells, afferent = network.cells, 0.5 * network.w_in.sum(axis=1)
+    state, active = equations.initial_state(network.x0), []
     with np.errstate(all="ignore"):
         for _ in range(_PROBE_STEPS):
-            x = x + network.dt_ms / network.tau_ms * (network.w_rec @ np.maximum(x, 0) + push - x)
-            active += (x > 0).mean() / _PROBE_STEPS
-    return active > 0.6
-
-
-def device(engine: Engine) -> "Device":
-    return jax.local_devices(backend="cpu" if engine.name == "native" else None)[0]
-
-
-def memory_budget(engine: Engine) -> int:
-    """The bytes that one batch may take: half of a GPU, or a little of the CPU's memory."""
-    card = device(engine).memory_stats() or {}
-    return card.get("bytes_limit", 2**27) // 2
+            state = equations.step(state, cells, network.w_rec.dot, afferent)
+            active.append(np.mean(np.asarray(equations.rates(state, cells)) > 0))
+    return bool(np.mean(active) > 0.6)
 
 
 @functools.cache
 def _warn_once() -> None:
-    warnings.warn(library.MISSING, stacklevel=2)
+    warnings.warn(NOT_BUILT, stacklevel=2)
+
+
+def memory_budget(engine: Engine) -> int:
+    """The bytes that one batch may take: half of a GPU, or a little of the CPU's memory."""
+    card = engine.device().memory_stats() or {}
+    return card["bytes_limit"] // 2 if "bytes_limit" in card else _CPU_BATCH_BYTES
+
+
+def bytes_to_train(engine: Engine, size: Size, batch_size: int, keep_rates: bool) -> int:
+    """For one network. Refuses more than this machine allows."""
+    batches = 2 * batch_size * engine.bytes_per_trial(size, keep_rates)
+    needed = batches + 8 * size.units * (size.steps + 10 * size.units)
+    limits.check_memory(needed, "training one network", "Lower batch_size or n_units.")
+    return needed
+
+
+@contextlib.contextmanager
+def engines_used() -> Iterator[set[str]]:
+    """Collects the name of each engine that simulates something in this block."""
+    names: set[str] = set()
+    token = _in_use.set(names)
+    try:
+        yield names
+    finally:
+        _in_use.reset(token)
+
+
+def note_use(engine: Engine) -> None:
+    _in_use.get(set()).add(engine.name)

@@ -1,13 +1,19 @@
 """What an engine is given and what it returns. Matrices here are indexed [source, target]."""
 
 import dataclasses
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, no_type_check
 
 import jax
 import numpy as np
 from jaxtyping import Float32, Int32, UInt32
 
-Array = jax.Array | np.ndarray
+from stressrnn.model.equations import Array, Cells
+from stressrnn.model.network import Network
+from stressrnn.stress import Stress
+
+if TYPE_CHECKING:
+    from jaxlib.xla_client import Device
+
 Rates = Float32[Array, "trial time unit"]
 Outputs = Float32[Array, "trial time output"]
 PerStep = Float32[Array, "trial time"]
@@ -26,29 +32,32 @@ class Weights(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
+@no_type_check  # JAX makes it with other leaves too. Its axes are checked where it is used.
 class Model:
-    """The constants of a network, its seed, and the blocks of weights that are stressed."""
+    """The constants of a network, its seed, and the blocks of synapses that are stressed."""
 
-    alpha: Float32[Array, " unit"]
+    cells: Cells
     noise: Float32[Array, " unit"]
     population: Int32[Array, " unit"]
     key: UInt32[Array, " 2"]
-    log_sd: Float32[Array, " term"]
-    sources: Float32[Array, "term unit"]
-    targets: Float32[Array, "term unit"]
+    log_sd: Float32[Array, " block"]
+    sources: Float32[Array, "block unit"]
+    targets: Float32[Array, "block unit"]
     stressed_sources: Int32[Array, " row"]
-    acting: tuple[tuple[int, ...], ...] = dataclasses.field(metadata={"static": True})
-    """For each phase of a trial, the terms that act in it."""
-    activation: str = dataclasses.field(metadata={"static": True})
+    blocks_by_phase: tuple[tuple[int, ...], ...] = dataclasses.field(metadata={"static": True})
     n_populations: int = dataclasses.field(metadata={"static": True})
+
+    @property
+    def n_units(self) -> int:
+        return len(self.noise)
 
 
 class Batch(NamedTuple):
-    """Trials to run. `trial_id` selects each one's noise and synaptic factors."""
+    """Trials to run, with their `Factors`. `trial_id` selects each one's random numbers."""
 
     inputs: Float32[Array, "trial time input"]
     trial_id: UInt32[Array, " trial"]
-    log_mean: Float32[Array, "trial term"]
+    log_mean: Float32[Array, "trial block"]
     gain: Float32[Array, "trial phase #unit"]
     added_variance: Float32[Array, "trial phase #unit"]
     phase: Int32[Array, "trial time"] | None
@@ -71,11 +80,27 @@ class Observation(NamedTuple):
     mean_rates: Float32[Array, "trial unit"]
 
 
-class Engine(Protocol):
-    """Each method can be traced by `jax.jit`."""
+class Size(NamedTuple):
+    """What the memory of a simulation depends on."""
 
-    @property
-    def name(self) -> str: ...
+    units: int
+    steps: int
+    populations: int
+    stressed_rows: int
+
+
+class Engine(Protocol):
+    """`rollout`, `observe` and `loss_and_gradient` can be traced by `jax.jit`."""
+
+    name: ClassVar[str]
+    supports: ClassVar[frozenset[str]]
+    """The `features` that it computes. It is given no model that has any other."""
+    trains_networks_together: ClassVar[bool]
+
+    def device(self) -> "Device": ...
+
+    def bytes_per_trial(self, size: Size, keep_rates: bool) -> int:
+        """An upper estimate of the memory that one more trial in a batch takes."""
 
     def rollout(self, weights: Weights, model: Model, batch: Batch) -> tuple[Rates, Outputs]:
         """Rates and outputs, differentiable in `weights`."""
@@ -89,5 +114,25 @@ class Engine(Protocol):
         self, weights: Weights, model: Model, batch: Batch, objective: Objective
     ) -> tuple[Float32[Array, ""], Weights]: ...
 
-    def bytes_per_trial(self, model: Model, n_steps: int, keep_rates: bool) -> int:
-        """An upper estimate of the memory that one more trial in a batch takes."""
+
+EVERY_NETWORK_HAS = frozenset(
+    {"w_rec", "w_in", "w_out", "x0", "sign", "cell_type", "mask", "tau_ms", "noise", "dt_ms"}
+)
+
+
+def features(network: Network, stress: Stress) -> set[str]:
+    """What an engine must support to run this.
+
+    They are read off the network's attributes and the stress's effects. So a new one counts as a
+    feature as soon as it is used, and no engine can overlook it.
+    """
+    needed = stress.features()
+    for field in dataclasses.fields(network):
+        value = getattr(network, field.name)
+        if field.name == "meta" or value is None:
+            continue
+        if isinstance(value, str):
+            needed.add(f"{field.name} {value}")
+        elif not (np.isscalar(value) and value == field.default):
+            needed.add(field.name)
+    return needed

@@ -1,18 +1,17 @@
-"""The model's equations in JAX: the reference, the GPU path, and the engine for every variant."""
+"""The engine for every model and for GPUs: `equations.step` in a loop, over batches of trials."""
 
 import dataclasses
-from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float32, Int32
 
-from stressrnn.engine import memory, philox
+from stressrnn.engine import philox
 from stressrnn.engine.interface import (
-    Array,
+    EVERY_NETWORK_HAS,
     Batch,
     Model,
     Objective,
@@ -20,18 +19,16 @@ from stressrnn.engine.interface import (
     Outputs,
     PerStep,
     Rates,
+    Size,
     Weights,
 )
+from stressrnn.model import equations
+from stressrnn.model.equations import Array, Cells, State
 
-ACTIVATIONS: dict[str, Callable[[Any], jax.Array]] = {
-    "relu": jax.nn.relu,
-    "softplus": jax.nn.softplus,
-    "tanh": jnp.tanh,
-    "sigmoid": jax.nn.sigmoid,
-}
+if TYPE_CHECKING:
+    from jaxlib.xla_client import Device
 
 # Without this, recent GPUs multiply float32 with 10 bits of precision.
-einsum = partial(jnp.einsum, precision="highest")
 matmul = partial(jnp.matmul, precision="highest")
 
 Phase = Int32[Array, "trial time"] | None
@@ -48,12 +45,12 @@ class Synapses(NamedTuple):
 
     unstressed: Float32[Array, "unit target"]
     rows: Int32[Array, " row"]
-    stressed: tuple[Float32[Array, "*#trial row target"], ...]
-    """Those rows in each phase. They have no trial axis where no term acts."""
+    stressed: tuple[Float32[Array, "*#trials row target"], ...]
+    """Those rows in each phase. They have no trial axis where no block is scaled."""
     gain: Float32[Array, "trial phase #unit"]
 
-    def transmit(self, rates: Rates, phase: Phase) -> Float32[Array, "trial time target"]:
-        sent = rates * at_each_step(self.gain, phase)
+    def transmit(self, released: Rates, phase: Phase) -> Float32[Array, "trial time target"]:
+        sent = released * at_each_step(self.gain, phase)
         drive = matmul(sent[:, :, self.rows], self.stressed[0])
         for k, rows in enumerate(self.stressed[1:], 1):
             assert phase is not None
@@ -65,124 +62,136 @@ class Synapses(NamedTuple):
 
 
 def stressed_synapses(weights: Weights, model: Model, batch: Batch) -> Synapses:
-    rows, n_units = model.stressed_sources, len(model.alpha)
-    log_factors = []
+    rows, log_factors = model.stressed_sources, []
     for k in range(len(model.log_sd)):
-        normal = philox.normals(model.key, k + 1, batch.trial_id, rows, n_units)
+        normal = philox.normals(model.key, k + 1, batch.trial_id, rows, model.n_units)
         block = model.sources[k][rows, None] * model.targets[k]
         log_factors.append(block * (batch.log_mean[:, k, None, None] + model.log_sd[k] * normal))
     stressed = tuple(
-        weights.rec[rows] * jnp.exp(sum(log_factors[k] for k in terms)) for terms in model.acting
+        weights.rec[rows] * jnp.exp(sum(log_factors[k] for k in blocks))
+        for blocks in model.blocks_by_phase
     )
     return Synapses(weights.rec, rows, stressed, batch.gain)
 
 
 def _state_noise(model: Model, batch: Batch) -> Rates:
-    added = at_each_step(batch.added_variance, batch.phase)
+    variance = model.noise**2 + at_each_step(batch.added_variance, batch.phase)
     steps = np.arange(batch.inputs.shape[1])
-    normal = philox.normals(model.key, philox.NOISE_STREAM, batch.trial_id, steps, len(model.alpha))
-    return jnp.sqrt(2 * model.alpha * (model.noise**2 + added)) * normal
+    normal = philox.normals(model.key, philox.NOISE_STREAM, batch.trial_id, steps, model.n_units)
+    return jnp.sqrt(variance) * normal
 
 
 def _integrate(
-    activation: str, synapses: Synapses, x0: Array, external: Rates, alpha: Array, phase: Phase
-) -> Rates:
-    """x <- x + alpha (W r - x) + external, where `external` holds the input and the noise."""
-    rate = ACTIVATIONS[activation]
+    synapses: Synapses, first: State, afferent: Rates, cells: Cells, noise: Rates, phase: Phase
+) -> State:
+    """The state after each step, with axes (trial, time, unit)."""
 
-    def step(x: jax.Array, now: tuple[jax.Array, jax.Array | None]) -> tuple[jax.Array, jax.Array]:
-        push, phase = now
-        drive = synapses.transmit(rate(x)[:, None], None if phase is None else phase[:, None])
-        x = x + alpha * (drive[:, 0] - x) + push
-        return x, rate(x)
+    def advance(state: State, now: tuple[Any, Any, Any]) -> tuple[State, State]:
+        afferent_now, noise_now, phase_now = now
+        transmit = partial(synapses.transmit, phase=phase_now)
+        state = equations.step(state, cells, transmit, afferent_now, noise_now)
+        return state, state
 
-    by_step = jax.tree.map(lambda a: a.swapaxes(0, 1), (external, phase))
-    return jax.lax.scan(step, jnp.broadcast_to(x0, external[:, 0].shape), by_step)[1].swapaxes(0, 1)
+    # Each step keeps a time axis of length 1.
+    by_step = jax.tree.map(lambda array: array.swapaxes(0, 1)[:, :, None], (afferent, noise, phase))
+    _, states = jax.lax.scan(advance, first, by_step)
+    return jax.tree.map(lambda array: array[:, :, 0].swapaxes(0, 1), states)
 
 
-# Autodiff would add to each trial's weight gradient at every step. This rule sweeps back for
-# the gradient of the drive alone, and forms the weight gradient once, as a matrix product.
-_integrate_for_training = jax.custom_vjp(_integrate, nondiff_argnums=(0,))
+# Autodiff would add to each trial's weight gradient at every step. But recurrent and afferent input
+# are summed, so they have the same gradient. This rule sweeps back for that alone, and then forms
+# the weight gradient once, as a matrix product.
+_integrate_for_training = jax.custom_vjp(_integrate)
 
 
 def _forward(
-    activation: str, synapses: Synapses, x0: Array, external: Rates, alpha: Array, phase: Phase
-) -> tuple[Rates, tuple[Any, ...]]:
-    rates, sweep_back = jax.vjp(
-        lambda x0, external: _integrate(activation, synapses, x0, external, alpha, phase),
-        x0,
-        external,
-    )
-    return rates, (sweep_back, synapses, x0, rates, alpha, phase)
+    synapses: Synapses, first: State, afferent: Rates, cells: Cells, noise: Rates, phase: Phase
+) -> tuple[State, tuple[Any, ...]]:
+    integrate = partial(_integrate, synapses, cells=cells, noise=noise, phase=phase)
+    states, sweep_back = jax.vjp(integrate, first, afferent)
+    return states, (sweep_back, synapses, first, states, cells, phase)
 
 
-def _backward(activation: str, saved: tuple[Any, ...], d_rates: Rates) -> tuple[Any, ...]:
-    sweep_back, synapses, x0, rates, alpha, phase = saved
-    d_x0, d_external = sweep_back(d_rates)
-    first = jnp.broadcast_to(ACTIVATIONS[activation](x0), rates[:, :1].shape)
-    earlier = jnp.concatenate([first, rates[:, :-1]], axis=1)
-    _, to_weights = jax.vjp(lambda synapses: synapses.transmit(earlier, phase), synapses)
-    return *to_weights(alpha * d_external), d_x0, d_external, None, None
+def _backward(saved: tuple[Any, ...], d_states: State) -> tuple[Any, ...]:
+    sweep_back, synapses, first, states, cells, phase = saved
+    d_first, d_input = sweep_back(d_states)
+    before = jax.tree.map(lambda a, b: jnp.concatenate([a, b[:, :-1]], axis=1), first, states)
+    released = equations.released(before, cells)
+    _, to_weights = jax.vjp(lambda synapses: synapses.transmit(released, phase), synapses)
+    (d_synapses,) = to_weights(d_input)
+    return d_synapses, d_first, d_input, None, None, None
 
 
 _integrate_for_training.defvjp(_forward, _backward)
 
 
-def _rates(weights: Weights, model: Model, batch: Batch, synapses: Synapses) -> Rates:
-    drive = einsum("bti,iu->btu", batch.inputs, weights.inp)
+def _states(weights: Weights, model: Model, batch: Batch, synapses: Synapses) -> State:
+    afferent = matmul(batch.inputs, weights.inp)
     if weights.b_rec is not None:
-        drive += weights.b_rec
-    external = model.alpha * drive + _state_noise(model, batch)
-    return _integrate_for_training(
-        model.activation, synapses, weights.x0, external, model.alpha, batch.phase
-    )
+        afferent += weights.b_rec
+    first = equations.initial_state(jnp.broadcast_to(weights.x0, afferent[:, :1].shape))
+    noise = _state_noise(model, batch)
+    return _integrate_for_training(synapses, first, afferent, model.cells, noise, batch.phase)
 
 
 def read_out(weights: Weights, batch: Batch, rates: Rates) -> Outputs:
-    gain = at_each_step(batch.gain, batch.phase)
-    outputs = einsum("btu,uo->bto", rates * gain, weights.out)
+    outputs = matmul(rates * at_each_step(batch.gain, batch.phase), weights.out)
     return outputs if weights.b_out is None else outputs + weights.b_out
 
 
 @dataclasses.dataclass(frozen=True)
 class JaxEngine:
-    name: str = "jax"
+    name: ClassVar[str] = "jax"
+    supports: ClassVar[frozenset[str]] = EVERY_NETWORK_HAS | {
+        *(f"activation {name}" for name in equations.ACTIVATIONS),
+        "b_rec",
+        "b_out",
+        "stress on synapses",
+        "stress on gain",
+        "stress on added_variance",
+        "stress on timing",
+    }
+    trains_networks_together: ClassVar[bool] = True
+
+    def device(self) -> "Device":
+        return jax.local_devices()[0]
+
+    def bytes_per_trial(self, size: Size, keep_rates: bool) -> int:
+        return 4 * size.units * (8 * size.steps + 5 * size.stressed_rows)
 
     def rollout(self, weights: Weights, model: Model, batch: Batch) -> tuple[Rates, Outputs]:
-        rates = _rates(weights, model, batch, stressed_synapses(weights, model, batch))
+        states = _states(weights, model, batch, stressed_synapses(weights, model, batch))
+        rates = equations.rates(states, model.cells)
         return rates, read_out(weights, batch, rates)
 
     def observe(
         self, weights: Weights, model: Model, batch: Batch, step_weight: PerStep, keep_rates: bool
     ) -> Observation:
         synapses = stressed_synapses(weights, model, batch)
-        rates = _rates(weights, model, batch, synapses)
+        states = _states(weights, model, batch, synapses)
+        rates = equations.rates(states, model.cells)
+        released = equations.released(states, model.cells)
         member = jax.nn.one_hot(model.population, model.n_populations, dtype=jnp.float32)
         onto_populations = synapses._replace(
-            unstressed=einsum("uv,vq->uq", synapses.unstressed, member),
+            unstressed=matmul(synapses.unstressed, member),
             stressed=tuple(matmul(rows, member) for rows in synapses.stressed),
         )
-        drives = [onto_populations.transmit(rates * source, batch.phase) for source in member.T]
+        drives = [onto_populations.transmit(released * source, batch.phase) for source in member.T]
         weight = step_weight[:, :, None]
         return Observation(
-            rates if keep_rates else None,
-            read_out(weights, batch, rates),
-            jnp.stack(drives, axis=2),
-            jnp.where(weight != 0, weight * rates, 0).sum(axis=1),
+            rates=rates if keep_rates else None,
+            outputs=read_out(weights, batch, rates),
+            drives=jnp.stack(drives, axis=2),
+            mean_rates=jnp.where(weight != 0, weight * rates, 0).sum(axis=1),
         )
 
     def loss_and_gradient(
         self, weights: Weights, model: Model, batch: Batch, objective: Objective
     ) -> tuple[Float32[Array, ""], Weights]:
-        def loss(weights: Weights) -> jax.Array:
+        def loss(weights: Weights) -> Float32[Array, ""]:
             rates, outputs = self.rollout(weights, model, batch)
             error = jnp.sum((outputs - objective.targets) ** 2, axis=2)
             activity = jnp.sum(rates**2, axis=2)
             return jnp.sum(objective.output_weight * error + objective.rate_weight * activity)
 
         return jax.value_and_grad(loss)(weights)
-
-    def bytes_per_trial(self, model: Model, n_steps: int, keep_rates: bool) -> int:
-        return memory.jax_trial(
-            len(model.alpha), n_steps, len(model.acting) * len(model.stressed_sources)
-        )

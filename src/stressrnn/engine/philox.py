@@ -5,25 +5,28 @@ numbers: as easy as 1, 2, 3". Every number is a function of the key and of its o
 (stream, trial, row, column), so an engine may draw numbers in any order, or skip them.
 
 - Stream 0 is the state noise: the row is the step, and the column the unit.
-- Stream k + 1 is weight term k: the row is the source, and the column the target.
+- Stream k + 1 is block k of synapses: the row is the source, and the column the target.
 
 The counter (row, c, trial, stream) gives four words, which make pairs 2c and 2c + 1 of the row.
 Each 16 pairs fill 32 columns: their cosines, then their sines.
 """
+
+import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float32, Integer, UInt32
 
-from stressrnn.engine.interface import Array
+from stressrnn.model.equations import Array
 
 NOISE_STREAM = 0
 _MULTIPLIERS = np.uint32(0xD2511F53), np.uint32(0xCD9E8D57)
 _KEY_STEP = np.array([0x9E3779B9, 0xBB67AE85], np.uint32)
 
 
-def philox(key: UInt32[Array, " 2"], *counter: Array) -> tuple[jax.Array, ...]:
+def philox(key: UInt32[Array, " 2"], *counter: Any) -> tuple[UInt32[jax.Array, "*counter"], ...]:
     a, b, c, d = jnp.broadcast_arrays(*(jnp.asarray(word, jnp.uint32) for word in counter))
     m, n = _MULTIPLIERS
     for _ in range(10):
@@ -44,7 +47,7 @@ def normals(
     rows: Integer[Array, " row"],
     columns: int,
 ) -> Float32[Array, "trial row column"]:
-    blocks = -(-columns // 32)
+    blocks = math.ceil(columns / 32)
     counters = np.arange(8 * blocks)
     a, b, c, d = philox(key, rows[:, None], counters, trial[:, None, None], np.array(stream))
     shape = (len(trial), len(rows), blocks, 16)

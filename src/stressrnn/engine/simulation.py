@@ -8,24 +8,36 @@ import numpy as np
 from jaxtyping import Float32
 from numpy.typing import ArrayLike
 
-from stressrnn import limits
+from stressrnn._util import display, limits, progress
+from stressrnn._util.errors import suggests_keywords
+from stressrnn._util.extras import require
 from stressrnn.engine.jax_engine import stressed_synapses
-from stressrnn.engine.rig import Rack, Rig
-from stressrnn.extras import require
-from stressrnn.network import Network
+from stressrnn.engine.simulator import Ensemble, Simulator
+from stressrnn.model.network import Network
 from stressrnn.stress import Stress
-from stressrnn.tasks.trials import Trials
+from stressrnn.tasks.trials import Trials, time_average
 
 if TYPE_CHECKING:
     import xarray
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """`rates[:, t]` is the rate after input t has acted, and before any stress on its gain.
+    """What a network did on some trials.
 
-    `drives[trial, time, source, target]` is the signed input that one cell type's rates send to
-    another, summed over the target's units. Both axes follow `cell_types`.
+    Attributes:
+        rates: (trial, time, unit). `rates[:, t]` is the rate after input t has acted, and before
+            any stress on its gain.
+        outputs: (trial, time, output).
+        drives: (trial, time, source, target): the signed input that one cell type sends to
+            another, summed over the target's units.
+        cell_types: The names along the last two axes of `drives`.
+        trials: The trials that it ran.
+        network: The network that ran them.
+
+    Example:
+        >>> sr.simulate(net, task.sample(5))
+        Run(5 trials of 100 steps, 200 units, 2 outputs)
     """
 
     rates: Float32[np.ndarray, "trial time unit"]
@@ -35,8 +47,37 @@ class Run:
     trials: Trials
     network: Network
 
+    def __repr__(self) -> str:
+        trials, steps, units = self.rates.shape
+        outputs = self.network.n_outputs
+        return f"Run({trials:,} trials of {steps} steps, {units} units, {outputs} outputs)"
+
+    def _repr_html_(self) -> str:
+        with np.errstate(all="ignore"):
+            unit_rates = time_average(self.rates, self.trials.valid).mean(axis=0)
+        rows = {
+            "rates": f"{self.rates.shape}: trial, time, unit",
+            "outputs": f"{self.outputs.shape}: trial, time, output",
+            "drives": f"{self.drives.shape}: trial, time, source, target",
+            "Step": f"{self.network.dt_ms:g} ms",
+            "Epochs": ", ".join(self.trials.epochs),
+        }
+        for name in self.cell_types:
+            rows[f"Mean rate of {name}"] = (
+                f"{unit_rates[self.network.cell_type == name].mean():.3g}"
+            )
+        return display.facts("Run", rows)
+
     def to_xarray(self) -> "xarray.Dataset":
-        """The run with labelled axes and the trials' metadata. Padding is NaN."""
+        """Label the run's axes. This needs the extra `xarray`.
+
+        Returns:
+            A Dataset with the trials' epochs and metadata as coordinates. Padding is NaN.
+
+        Example:
+            >>> sr.simulate(net, task.sample(5)).to_xarray()["rates"].dims
+            ('trial', 'time_ms', 'unit')
+        """
         xr = require("xarray", extra="xarray")
         trials, net, steps = self.trials, self.network, ("trial", "time_ms")
         arrays: dict[str, Any] = {
@@ -70,13 +111,13 @@ def realise(
     It is the draw that `simulate` with this seed gives its first trial. Of the timed parts, only
     those whose epoch is among `during` act.
     """
-    rig = Rig(network, stress, seed, "jax")
+    simulator = Simulator(network, stress, seed, "jax")
     step = np.ones((1, 1), bool)
     epochs = {name: step & (name in during) for name in (stress or Stress()).epochs}
     silence = Trials.of_inputs(np.zeros((1, 1, network.n_inputs)))
-    batch = rig.batch(dataclasses.replace(silence, epochs=epochs | {"": step}))
+    batch = simulator.batch(dataclasses.replace(silence, epochs=epochs | {"": step}))
     phase = 0 if batch.phase is None else batch.phase.item()
-    synapses = stressed_synapses(rig.weights, rig.model, batch)
+    synapses = stressed_synapses(simulator.weights, simulator.model, batch)
     w_rec, gain = network.w_rec.copy(), np.asarray(batch.gain[0, phase])
     rows = np.reshape(synapses.stressed[phase], (-1, network.n_units))
     w_rec[:, np.asarray(synapses.rows)] = rows.T
@@ -84,6 +125,7 @@ def realise(
     return network.replace(w_rec=w_rec * gain, w_out=network.w_out * gain, noise=noise)
 
 
+@suggests_keywords
 def simulate(
     network: Network,
     trials: Trials | ArrayLike,
@@ -93,27 +135,47 @@ def simulate(
     noise: float | None = None,
     engine: str = "auto",
 ) -> Run:
-    """Run `network` on trials, or on a plain array of inputs with axes (trial, time, input).
+    """Run a network, and keep its rates and outputs at every step.
 
-    `seed` sets the state noise and the stress draws, which are the same on either engine.
-    `noise` replaces the network's own amplitude, so `noise=0.0` silences it.
+    Args:
+        network: The network.
+        trials: From a task's `sample`, or a plain array of inputs, (trial, time, input).
+        stress: What acts on it. None is the baseline.
+        seed: Sets the state noise and the draws of the stress, the same on either engine.
+        noise: Replaces the network's own amplitude, so that 0 turns its noise off.
+        engine: auto, native or jax.
+
+    Returns:
+        A `Run`.
+
+    Example:
+        >>> run = sr.simulate(net, task.sample(5), stress=sr.stress.named("r_i_up", 0.25))
+        >>> run.rates.shape
+        (5, 100, 200)
     """
     if not isinstance(trials, Trials):
         trials = Trials.of_inputs(trials)
-    rig = Rig(network if noise is None else network.replace(noise=noise), stress, seed, engine)
+    simulator = Simulator(
+        network if noise is None else network.replace(noise=noise), stress, seed, engine
+    )
     n, steps = trials.mask.shape
     limits.check_memory(
         4 * n * steps * network.n_units,
         f"keeping the rates of {n:,} trials",
         "Simulate fewer at a time, or use `evaluate`, which keeps none.",
     )
-    types = len(rig.cell_types)
+    types = len(simulator.cell_types)
     rates, outputs, drives = (
         np.empty((n, steps, *shape), np.float32)
         for shape in ((network.n_units,), (network.n_outputs,), (types, types))
     )
     done = 0
-    for [(part, seen)] in Rack([rig]).observe([trials], keep_rates=True):
-        chunk = slice(done, done := done + len(part))
-        rates[chunk], outputs[chunk], drives[chunk] = seen.rates, seen.outputs, seen.drives
-    return Run(rates, outputs, drives, tuple(rig.cell_types.tolist()), trials, rig.network)
+    with progress.bar(n, "Simulating") as bar:
+        for [(part, seen)] in Ensemble([simulator]).observe([trials], keep_rates=True):
+            chunk = slice(done, done + len(part))
+            rates[chunk], outputs[chunk], drives[chunk] = seen.rates, seen.outputs, seen.drives
+            done += len(part)
+            bar.update(len(part))
+    return Run(
+        rates, outputs, drives, tuple(simulator.cell_types.tolist()), trials, simulator.network
+    )

@@ -5,12 +5,24 @@
 
 from pathlib import Path
 
-from stressrnn import network
-from stressrnn.errors import choose
+from stressrnn._util.errors import choose
+from stressrnn.model import network
 
 NAMES = ("naive", "resilient")
 
 
 def load(name: str) -> network.Network:
-    """`naive`, trained without stress, or `resilient`, trained under `w_i_to_e_up` up to 0.5."""
+    """Open one of the two trained networks that come with the package.
+
+    Args:
+        name: `naive`, trained without stress, or `resilient`, trained under `w_i_to_e_up` at
+            magnitudes up to 0.5.
+
+    Returns:
+        A network of 200 units that does `sr.tasks.DelayedComparison()`.
+
+    Example:
+        >>> sr.examples.load("resilient").n_units
+        200
+    """
     return network.load(Path(__file__).with_name(f"{choose(name, NAMES, 'example')}.npz"))

@@ -1,4 +1,4 @@
-"""Experiments, one file each: the cohorts it needs, what it measures of each network, its tests."""
+"""Experiments: the framework here, and then one file for each in the folders below."""
 
 import lazy_loader
 

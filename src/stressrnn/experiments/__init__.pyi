@@ -1,1 +1,4 @@
-from .own import PerNetwork as PerNetwork
+from .data import Data as Data
+from .experiment import Experiment as Experiment
+from .outcomes import Analysis as Analysis
+from .per_network import PerNetwork as PerNetwork

@@ -3,25 +3,31 @@
 import dataclasses
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, model_serializer, model_validator
+from jaxtyping import Integer, Shaped
+from pydantic import AfterValidator, field_serializer, model_validator
 
-from stressrnn import NUMERICS, seeds, stress
-from stressrnn.circuit import Circuit
-from stressrnn.errors import InputError, choose, place
-from stressrnn.operator_names import spelling, stored_spelling
-from stressrnn.recipe import Recipe
-from stressrnn.settings import NonNegative, Settings, as_list
-from stressrnn.stress import DISPERSION, Dispersion, Stress
-from stressrnn.tasks.catalog import KINDS, TaskSpec
+from stressrnn import NUMERICS, stress
+from stressrnn._util import seeds
+from stressrnn._util.errors import InputError, choose, place
+from stressrnn._util.settings import NonNegative, Settings, Table, as_list
+from stressrnn.engine.interface import features
+from stressrnn.model.circuit import Circuit
+from stressrnn.model.network import Network
+from stressrnn.model.populations import CellTypes
+from stressrnn.stress import Stress
+from stressrnn.stress.names import spelling, stored_spelling
+from stressrnn.stress.operator import DISPERSION, Dispersion
+from stressrnn.tasks.catalog import KINDS, TaskSpec, name_in_a_study
 from stressrnn.tasks.task import Task
+from stressrnn.training.recipe import Recipe
 
-Operator = Annotated[str, AfterValidator(spelling)]
+OperatorName = Annotated[str, AfterValidator(spelling)]
 NONE = "none"
 OperatorOrNone = Annotated[
     str, AfterValidator(lambda name: NONE if name.lower() == NONE else spelling(name))
@@ -44,14 +50,9 @@ class Condition(Settings):
         self.operator()
         return self
 
-    @model_serializer(mode="wrap")
-    def _as_stored(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
-        settings = dump(self)
-        return (
-            settings | {"stress": stored_spelling(self.stress)}
-            if "stress" in settings
-            else settings
-        )
+    @field_serializer("stress")
+    def _as_stored(self, name: str) -> str:
+        return stored_spelling(name)
 
     def operator(self, from_zero: bool = False) -> Stress | None:
         """With `from_zero`, each trial draws its magnitude from 0 to `delta`, as in training."""
@@ -61,11 +62,14 @@ class Condition(Settings):
             self.stress, (0 if from_zero else self.delta, self.delta), self.dispersion
         )
 
+    def in_words(self) -> str:
+        return "unstressed" if self.stress == NONE else f"under {self.stress} at {self.delta:g}"
+
     def labels(self) -> dict[str, Any]:
         return {"stress": self.stress, "delta": self.delta}
 
 
-BASELINE = Condition()
+BASELINE: Condition = Condition()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -74,17 +78,18 @@ class NetworkFile:
 
     path: Path
     sha256: str
-    sign: np.ndarray
-    cell_type: np.ndarray
+    sign: Integer[np.ndarray, " unit"]
+    cell_type: CellTypes
     n_inputs: int
     n_outputs: int
     dt_ms: float
     activation: str
-    biases: bool
+    features: frozenset[str]
+    """What an engine must support to run it."""
     trained_on: dict[str, Any]
     """Its last task of training, as its file records it: a class's name and changed settings."""
 
-    def cells(self) -> tuple[np.ndarray, np.ndarray]:
+    def signs_and_types(self) -> tuple[Integer[np.ndarray, " unit"], CellTypes]:
         return self.sign, self.cell_type
 
 
@@ -100,11 +105,14 @@ class Cohort:
     files: tuple[NetworkFile, ...] = ()
     size: int | None = None
     """At least this many networks, where the study file gives the cohort a number of its own."""
+    originals: tuple[str, ...] = ()
+    """For edited copies: the hash of each one's original, whose test trials and noise it gets."""
 
     @cached_property
     def identity(self) -> str:
         if self.files:
-            return seeds.digest([file.sha256 for file in self.files], self.task.identity())[:10]
+            hashes = [*(file.sha256 for file in self.files), *self.originals]
+            return seeds.digest(hashes, self.task.identity())[:10]
         return seeds.digest(self._made_by, self.task.identity(), NUMERICS)[:10]
 
     @cached_property
@@ -113,15 +121,28 @@ class Cohort:
             return "imported"
         under = self.trained_under
         operator = stored_spelling(under.stress)[:40]
-        kind = "naive" if under == BASELINE else f"{operator}_{under.delta:g}"
-        kind = re.sub(r"[^a-z0-9_.]", "-", kind if self.recipe.steps else "untrained")
+        if not self.recipe.steps:
+            kind = "untrained"
+        elif under == BASELINE:
+            kind = "naive"
+        else:
+            kind = re.sub(r"[^a-z0-9_.]", "-", f"{operator}_{under.delta:g}")
         return f"{kind}_n{self.circuit.n_units}"
 
     @cached_property
-    def cell_types(self) -> list[np.ndarray]:
+    def cell_types(self) -> list[Shaped[np.ndarray, "_type"]]:
         """Each different set of cell types that its networks have."""
         made_from: Any = self.files or [self.circuit]
-        return [np.array(types) for types in {(*np.unique(m.cells()[1]),) for m in made_from}]
+        different = {tuple(np.unique(each.signs_and_types()[1])) for each in made_from}
+        return [np.array(types) for types in different]
+
+    @cached_property
+    def features(self) -> frozenset[str]:
+        """What an engine must support to run all of its networks."""
+        if self.files:
+            return frozenset().union(*(file.features for file in self.files))
+        miniature = Network.create(self.task.build(), **dict(self.circuit.miniature()))
+        return frozenset(features(miniature, Stress()))
 
     @property
     def has_negative_rates(self) -> bool:
@@ -153,7 +174,9 @@ class Cohort:
 
     def network_seed(self, index: int) -> int:
         """Independent between cohorts, and unmoved by the number of networks or by edited code."""
-        made_by = self.files[index].sha256 if self.files else (self._made_by, index)
+        made_by: object = (self._made_by, index)
+        if self.files:
+            made_by = self.originals[index] if self.originals else self.files[index].sha256
         return seeds.derive(self.seed, "network", made_by)
 
     def labels(self, index: int) -> dict[str, Any]:
@@ -183,12 +206,16 @@ def _recorded(trained_on: dict[str, Any], task: Task, setting: str) -> Any:
 class Overrides(Settings):
     """Settings that replace the study's own, for one experiment or cohort."""
 
-    task: dict[str, Any] = {}
+    task: Table = {}
     """Changes to the study's `[task]`. With a `kind`, another task."""
     network: dict[str, Any] = {}
     """Changes to the study's `[network]`."""
     training: dict[str, Any] = {}
     """Changes to the study's `[training]`."""
+
+    @field_serializer("task", when_used="json")
+    def _by_name(self, table: dict[str, Any]) -> dict[str, Any]:
+        return {k: name_in_a_study(v) if isinstance(v, type) else v for k, v in table.items()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -203,7 +230,13 @@ class Declared:
 
     def cohort(self, setup: "Setup") -> Cohort:
         made = setup.changed_by(self.overrides).cohort(self.trained_under)
-        return dataclasses.replace(made, files=self.files, size=self.size)
+        originals: tuple[str, ...] = ()
+        if self.paired_with:
+            hashes = {
+                file.path.stem: file.sha256 for file in setup.declared[self.paired_with].files
+            }
+            originals = tuple(hashes[file.path.stem] for file in self.files)
+        return dataclasses.replace(made, files=self.files, size=self.size, originals=originals)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -241,18 +274,18 @@ class Setup:
     ) -> dict[str, Cohort]:
         """Cohorts by name. With no names, the study's folders of networks, or else `usual`."""
         folders = [name for name, declared in self.declared.items() if declared.files]
-        found = {}
+        cohorts = {}
         for typed in names or folders or usual:
             name = choose(typed, [*BUILT_IN_GROUPS, *self.declared], "group")
-            if name in found:
+            if name in cohorts:
                 raise InputError(f"groups lists {name!r} twice.")
             if name in self.declared:
-                found[name] = self.declared[name].cohort(self)
+                cohorts[name] = self.declared[name].cohort(self)
             elif name == "untrained":
-                found[name] = dataclasses.replace(self.cohort(), recipe=_NO_TRAINING)
+                cohorts[name] = dataclasses.replace(self.cohort(), recipe=_NO_TRAINING)
             else:
-                found[name] = self.cohort(inoculation if name == "resilient" else BASELINE)
-        return found
+                cohorts[name] = self.cohort(inoculation if name == "resilient" else BASELINE)
+        return cohorts
 
     def twins(self) -> dict[str, dict[str, str]]:
         """For each paired folder, the name that each of its networks shares with its twins."""

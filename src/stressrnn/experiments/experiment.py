@@ -1,50 +1,133 @@
-"""What every experiment is: the measurements that it asks for, and what it makes of them."""
+"""What every experiment is: what it measures, and its tests, sentences and figure."""
 
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, ClassVar
 
+from matplotlib.figure import Figure
 from pydantic import Field
 
-from stressrnn import limits
-from stressrnn.errors import InputError
+from stressrnn._util import limits
+from stressrnn._util.errors import InputError
+from stressrnn._util.settings import Many, NonNegative, Text
 from stressrnn.experiments import prose
-from stressrnn.experiments.data import Analysis, Data
-from stressrnn.experiments.design import (
-    BASELINE,
-    Cohort,
-    Condition,
-    Operator,
-    Overrides,
-    Setup,
-)
+from stressrnn.experiments.data import Data
+from stressrnn.experiments.design import BASELINE, Cohort, Condition, OperatorName, Overrides, Setup
 from stressrnn.experiments.measurement import Request
-from stressrnn.operator_names import OPERATORS
-from stressrnn.settings import Many, NonNegative
-from stressrnn.stress import DISPERSION, Dispersion
+from stressrnn.experiments.outcomes import Analysis
+from stressrnn.stress.names import OPERATORS
+from stressrnn.stress.operator import DISPERSION, Dispersion
 
-Text = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
 TrialCount = Annotated[int, Field(ge=1, le=limits.TRIALS)]
 PERFORMANCE = ("performance", "health")
 WITHOUT_COSTS = ("performance", "activity", "energy", "health")
 
 
 class Experiment(Overrides):
-    kind: ClassVar[str]
-    heading: ClassVar[str]
+    """The base of every experiment, built in or your own. Its settings are its annotated fields.
+
+    Most of your own will be a `PerNetwork`, which fills in every method but `measure`.
+
+    Attributes:
+        heading: Its title in the report.
+
+    Example:
+        >>> class Rates(sr.experiments.PerNetwork):
+        ...     heading = "Mean rates"
+        >>> isinstance(Rates(), sr.experiments.Experiment)
+        True
+    """
+
+    kind: ClassVar[str] = "experiment"
+    heading: ClassVar[str] = "An experiment of this study's own"
+    # The methods that only present results. An edit to them measures nothing again.
+    presentation: ClassVar[tuple[str, ...]] = (
+        "analyse",
+        "sentences",
+        "figure",
+        "caption",
+        "method",
+        "heading",
+    )
 
     name: Text | None = None
     """Its name in the tables and the report. By default, its kind."""
 
     def requests(self, setup: Setup) -> Iterable[Request]:
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} must define requests(), or be a PerNetwork.")
 
     def analyse(self, data: Data) -> Analysis:
-        raise NotImplementedError
+        """Make the experiment's tests and tables.
+
+        Args:
+            data: Its results.
+
+        Returns:
+            An `Analysis`.
+
+        Example:
+            >>> sr.experiments.Experiment().analyse(data).tests.empty
+            True
+        """
+        return Analysis()
+
+    def sentences(self, data: Data, analysis: Analysis) -> Iterable[str]:
+        """Tell what was found. By default there is one sentence for each test.
+
+        Args:
+            data: Its results.
+            analysis: What `analyse` gave.
+
+        Returns:
+            The sentences.
+
+        Example:
+            >>> list(sr.experiments.Experiment().sentences(data, sr.experiments.Analysis()))
+            []
+        """
+        return map(prose.any_test, analysis.recorded)
+
+    def figure(self, data: Data, analysis: Analysis) -> Figure | None:
+        """Draw the experiment's figure.
+
+        Args:
+            data: Its results.
+            analysis: What `analyse` gave.
+
+        Returns:
+            Any Matplotlib figure, or None.
+
+        Example:
+            >>> sr.experiments.Experiment().figure(data, sr.experiments.Analysis())
+        """
+        return None
+
+    def caption(self, data: Data) -> str:
+        """Say what the figure shows. The numbers of networks are added after it.
+
+        Args:
+            data: Its results.
+
+        Returns:
+            The caption.
+
+        Example:
+            >>> sr.experiments.Experiment().caption(data)
+            ''
+        """
+        return ""
 
     def method(self) -> str:
-        """A paragraph for the report's methods."""
-        raise NotImplementedError
+        """Say what was done, for the report's methods.
+
+        Returns:
+            A paragraph.
+
+        Example:
+            >>> sr.experiments.Experiment().method()
+            "The study's own code measured each network."
+        """
+        return "The study's own code measured each network."
 
 
 class Stressing(Experiment):
@@ -62,7 +145,7 @@ class Stressing(Experiment):
 class OneOperator(Stressing):
     """An experiment on one operator, and on networks trained under it."""
 
-    stress: Operator = "w_i_to_e_up"
+    stress: OperatorName = "w_i_to_e_up"
     """The operator."""
 
     def at(self, delta: float) -> Condition:
@@ -71,7 +154,7 @@ class OneOperator(Stressing):
     def conditions(self, deltas: Iterable[float]) -> list[Condition]:
         return [BASELINE, *map(self.at, deltas)]
 
-    def said(self, deltas: Iterable[float]) -> str:
+    def conditions_in_words(self, deltas: Iterable[float]) -> str:
         return (
             f"unstressed and under {self.stress} at {prose.listing(deltas)} "
             f"(dispersion {self.dispersion:g})"
@@ -98,7 +181,7 @@ class GroupExperiment(OneOperator):
 class ManyOperators(Stressing):
     """An experiment on several operators, each with a resilient cohort of its own."""
 
-    stress: Many[Operator] = OPERATORS
+    stress: Many[OperatorName] = OPERATORS
     """The operators."""
 
 

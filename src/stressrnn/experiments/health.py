@@ -14,17 +14,16 @@ class Health(Evaluation):
     """Unstressed accuracy on the task of training, with the record that training left."""
 
     stored_as = "Health"
-    version = 1
 
     n_trials: int = 1000
 
     def take_all(self, subjects: Sequence[Subject], task: Task) -> list[Result]:
         results = super().take_all(subjects, task)
-        for subject, found in zip(subjects, results, strict=True):
+        for subject, result in zip(subjects, results, strict=True):
             record = (subject.network.meta.get("training") or [{}])[-1]
-            values = found["readings"][0]["values"]
+            values = result["readings"][0]["values"]
             values |= {"skipped_steps": record.get("skipped_steps", 0), "chance": task.chance}
             for curve, column in (("loss", "loss"), ("validation", "accuracy")):
                 table = pd.DataFrame(record.get(curve, []), columns=["step", column])
-                found["tables"][curve] = table.to_dict("list")
+                result["tables"][curve] = table.to_dict("list")
         return results

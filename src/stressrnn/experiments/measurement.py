@@ -6,15 +6,16 @@ from typing import Any, ClassVar, NotRequired, TypedDict
 
 import pandas as pd
 
-import stressrnn
-from stressrnn import NUMERICS, seeds
+from stressrnn import NUMERICS
+from stressrnn._util import seeds, user_code
+from stressrnn._util.settings import Settings
+from stressrnn.analysis import metrics
+from stressrnn.analysis.evaluation import evaluate_cohort
 from stressrnn.experiments.design import BASELINE, Cohort, Condition
-from stressrnn.network import Network
-from stressrnn.settings import Settings
+from stressrnn.model.network import Network
 from stressrnn.stress import Stress
 from stressrnn.tasks.catalog import TaskSpec
 from stressrnn.tasks.task import Task
-from stressrnn.user_code import Source
 
 
 class Reading(TypedDict):
@@ -56,18 +57,13 @@ class Subject:
     shared_seed: int
     engine: str
 
-    @property
-    def options(self) -> dict[str, Any]:
-        """The arguments that every simulating function takes."""
-        return {"seed": self.seed, "engine": self.engine}
-
 
 class Measurement(Settings):
     """Its result is stored under its settings, so experiments that ask for the same share it."""
 
-    stored_as: ClassVar[str]
+    stored_as: ClassVar[str] = "Measurement"
     """Its name in run folders. It never changes, whatever the class is called."""
-    version: ClassVar[int]
+    version: ClassVar[int] = 1
     """Raise it whenever the results change. Runs then measure again, and train nothing."""
 
     def take(self, subject: Subject, task: Task) -> Result:
@@ -84,28 +80,43 @@ class Measurement(Settings):
         """Roughly how many test trials take as long, for estimates of time."""
         return 100
 
-    def sources(self) -> list[Source]:
-        """The user's files whose code it runs."""
-        return []
+    def users_classes(self) -> list[type]:
+        """The classes of a user's whose code it runs."""
+        return [type(self)] if user_code.source_of(type(self)) else []
 
-    def key(self, task: TaskSpec, seed: int, engine: str) -> str:
+    def is_fingerprinted(self) -> bool:
+        """Whether a study tries it on one network first, to see if it still gives the same."""
+        return bool(self.users_classes())
+
+    def key(self, task: TaskSpec, cohort: Cohort, engine: str, fingerprint: str | None) -> str:
         """The name of its result, which changes with anything that the result depends on."""
-        parts = [self.stored_as, self.model_dump(mode="json"), task.identity(), seed, NUMERICS]
+        settings = self.model_dump(mode="json")
+        parts = [self.stored_as, settings, task.identity(), cohort.seed, NUMERICS]
         # These are left out at their usual values, so that a first version's keys stand.
         if self.version > 1:
             parts.append({"version": self.version})
         if engine != "auto":
             parts.append({"engine": engine})
+        if task.task_class.typical != "median":
+            parts.append({"typical": task.task_class.typical})
         if task.source:
             parts.append({"behaviour": task.build().fingerprint})
+        if cohort.originals:
+            parts.append({"trials of": cohort.originals})
+        if fingerprint:
+            code = [user_code.code_digest(each) for each in self.users_classes()]
+            parts.append({"gives": fingerprint, "code": code})
         return seeds.digest(*parts)[:20]
 
 
 def current_versions(kind: type[Measurement] = Measurement) -> dict[str, int]:
-    """The version of each measurement that is defined, by its stored name."""
-    versions = {kind.stored_as: kind.version} if "stored_as" in vars(kind) else {}
+    """The version of each built-in measurement that is loaded, by its stored name."""
+    versions = {}
     for subclass in kind.__subclasses__():
-        versions |= current_versions(subclass)
+        if subclass.__module__.startswith("stressrnn."):
+            if "stored_as" in vars(subclass):
+                versions[subclass.stored_as] = subclass.version
+            versions |= current_versions(subclass)
     return versions
 
 
@@ -120,14 +131,14 @@ class Evaluation(UnderCondition):
     """`evaluate`. Every condition of a network has the same trials and state noise."""
 
     stored_as = "Evaluation"
-    version = 1
+    version = metrics.VERSION
 
     n_trials: int
     realisations: int = 1
     shared_trials: bool = False
 
     def take_all(self, subjects: Sequence[Subject], task: Task) -> list[Result]:
-        evaluated = stressrnn.evaluate_cohort(
+        evaluated = evaluate_cohort(
             [subject.network for subject in subjects],
             task,
             seeds=[s.shared_seed if self.shared_trials else s.seed for s in subjects],

@@ -7,7 +7,7 @@ import pandas as pd
 
 from stressrnn.analysis.statistics import Outcome
 from stressrnn.analysis.values import median
-from stressrnn.experiments.design import NONE
+from stressrnn.experiments.outcomes import Analysis, RecordedTest
 
 UNDEFINED = "undefined"
 
@@ -17,7 +17,8 @@ def number(value: float, style: str = ".3g") -> str:
         return UNDEFINED
     if np.isinf(value):
         return "infinite"
-    return format(value, "+.2g" if "+" in style and abs(value) >= 1e5 else style)
+    huge_and_signed = "+" in style and abs(value) >= 1e5
+    return format(value, "+.2g" if huge_and_signed else style)
 
 
 def percent(value: float) -> str:
@@ -57,10 +58,6 @@ def listing(items: Iterable[object], last: str = "and") -> str:
     return f"{', '.join(most)} {last} {final}" if most else final
 
 
-def under(stress: str, delta: float) -> str:
-    return "unstressed" if stress == NONE else f"under {stress} at {delta:g}"
-
-
 def capitalised(text: str) -> str:
     """For text that starts with our own words, not with a name."""
     return text[0].upper() + text[1:]
@@ -70,7 +67,7 @@ def sentence(text: str) -> str:
     return f"{capitalised(text)}."
 
 
-def levels(
+def means(
     by_group: Mapping[str, pd.Series], style: str = ".3f", tests: Mapping[str, Outcome] = {}
 ) -> str:
     """Each group's mean and n, and its test if it has one."""
@@ -79,3 +76,37 @@ def levels(
         f"{mean(values, style)} in {group} networks ({count(values)}{tested.get(group, '')})"
         for group, values in by_group.items()
     )
+
+
+def means_with_p(
+    analysis: Analysis, metric: str, by_group: Mapping[str, pd.Series], when: str, style: str
+) -> str:
+    """Each group's mean, with the p that `test_groups` recorded for it."""
+    _, *others = by_group
+    tests = {other: analysis.outcome(metric, when=when, other=other) for other in others}
+    return means(by_group, style, tests)
+
+
+def means_and_differences(
+    analysis: Analysis, metric: str, by_group: Mapping[str, pd.Series], when: str
+) -> str:
+    """Each group's mean, and then a sentence for each test that `test_groups` recorded."""
+    first, *others = by_group
+    told = f"{means(by_group)}."
+    for other in others:
+        outcome = analysis.outcome(metric, when=when, other=other)
+        told += f" The difference, {first} minus {other}, is {interval(outcome)}."
+    return told
+
+
+def groups_compared(
+    analysis: Analysis, metric: str, by_group: Mapping[str, pd.Series], when: str
+) -> str:
+    told = means_and_differences(analysis, metric, by_group, when)
+    return capitalised(f"{when}, {metric} is {told}")
+
+
+def any_test(test: RecordedTest) -> str:
+    """For a test that has no sentence of its own."""
+    estimate = f"the {test.outcome.estimate_of} is {interval(test.outcome, '.3g')}"
+    return f"For {test.metric} ({test.comparison}), {estimate}."

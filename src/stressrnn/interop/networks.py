@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from stressrnn.errors import InputError, choose, place
+from stressrnn._util.errors import InputError, choose, place
 from stressrnn.interop import psychrnn, spikernn
-from stressrnn.network import Network
+from stressrnn.model.network import Network
 
 _READERS = {".npz": psychrnn, ".mat": spikernn}
 
@@ -17,10 +17,25 @@ def import_network(
     activation: str | None = None,
     noise: float | None = None,
 ) -> Network:
-    """Read a PsychRNN .npz or a spikeRNN .mat file. Nothing in it is unpickled.
+    """Read another tool's network. Nothing in the file is unpickled.
 
-    A PsychRNN file needs all four settings, where `noise` is its `rec_noise`. A spikeRNN file
-    needs `dt_ms`; `noise` replaces the SD of 0.1 per step that spikeRNN's model always has.
+    Args:
+        path: A PsychRNN `.npz` or a spikeRNN `.mat` file.
+        dt_ms: Length of one step. Neither tool's file holds it.
+        tau_ms: Time constant, for PsychRNN.
+        activation: relu, softplus, tanh or sigmoid, for PsychRNN.
+        noise: PsychRNN's `rec_noise`. For spikeRNN, it replaces that model's SD of 0.1 a step.
+
+    Returns:
+        The network.
+
+    Example:
+        >>> np.savez(
+        ...     "psychrnn.npz", W_rec=[[0.5, -1], [1, 0]], W_in=[[1], [0]], W_out=[[1, 0]],
+        ...     b_rec=[0, 0], b_out=[0], init_state=[[0, 0]],
+        ... )
+        >>> sr.import_network("psychrnn.npz", dt_ms=10, tau_ms=50, activation="tanh", noise=0.2)
+        Network(1 E and 1 I tanh units, 1 inputs, 1 outputs)
     """
     path = Path(path)
     reader = _READERS[choose(path.suffix, _READERS, "file ending")]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stressrnn.errors import choose
+from stressrnn._util.errors import choose
 
 FOLDER = Path(__file__).parent
 

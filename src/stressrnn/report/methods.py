@@ -7,15 +7,15 @@ from stressrnn.report.record import Record
 
 
 def paragraphs(record: Record) -> list[tuple[str, str]]:
-    study, found = record.study, []
+    study, parts = record.study, []
     imported = record.networks["trained_under"] == "unknown"
     if imported.any():
         used = f"{imported.sum():,} networks came from files, and were used as they were."
-        found.append(("Imported networks", used))
+        parts.append(("Imported networks", used))
     if not imported.all():
-        found += [("Networks", _networks(study)), ("Training", _training(study))]
+        parts += [("Networks", _networks(study)), ("Training", _training(study))]
     task = dict(study["task"])
-    found += [
+    parts += [
         ("Task", f"The task was {task.pop('kind')}, with {_settings(task)}."),
         ("Stress", _STRESS),
         ("Measures", _MEASURES),
@@ -23,15 +23,15 @@ def paragraphs(record: Record) -> list[tuple[str, str]]:
     for table in study["cohort"]:
         if "paired_with" in table:
             paired = f"Its networks were paired with those of {table['paired_with']} by file name."
-            found.append((f"Cohort {table['name']}", f"{paired} Tests between them are paired."))
+            parts.append((f"Cohort {table['name']}", f"{paired} Tests between them are paired."))
         if "name" in table and "folder" not in table:
             own = {key: value for key, value in table.items() if key != "name"}
             made = _settings(own) if own else "the settings above, without stress"
-            found.append((f"Cohort {table['name']}", f"It was made with {made}."))
+            parts.append((f"Cohort {table['name']}", f"It was made with {made}."))
     for section in record.sections:
         differs = _if_any(" It differs from the above in {}.", _pairs(section.differs))
-        found.append((f"Experiment {section.name}", section.experiment.method() + differs))
-    return [*found, ("Statistics", _STATISTICS.format(seed=study["seed"]))]
+        parts.append((f"Experiment {section.name}", section.told.method + differs))
+    return [*parts, ("Statistics", _STATISTICS.format(seed=study["seed"]))]
 
 
 def _pairs(values: dict[str, Any]) -> list[str]:
@@ -46,12 +46,14 @@ def _if_any(sentence: str, items: list[str]) -> str:
     return sentence.format(prose.listing(items)) if items else ""
 
 
+def _tau(population: str, ends: list[float]) -> str:
+    span = f"{prose.listing(dict.fromkeys(ends), 'to')} ms"
+    return span if population == "all" else f"{span} ({population})"
+
+
 def _networks(study: dict[str, Any]) -> str:
     net = study["network"]
-    taus = prose.listing(
-        f"{prose.listing(dict.fromkeys(ends), 'to')} ms" + f" ({name})" * (name != "all")
-        for name, ends in net["tau_ms"].items()
-    )
+    taus = prose.listing(_tau(name, ends) for name, ends in net["tau_ms"].items())
     rest = {key: net[key] for key in ("biases", "e_types", "i_types", "connectivity") if net[key]}
     return (
         f"Rate networks had {net['n_units']} {net['activation']} units, {net['e_fraction']:.0%} of "
@@ -91,7 +93,8 @@ _STRESS = (
 _MEASURES = (
     "Accuracy is the mean over trials that have a right answer. A task's own scores are means "
     "too, unless it declares them medians. Other measures of performance, "
-    "rates and drives are medians over trials of their averages over time. Drives are magnitudes, "
+    "rates and drives were averaged over time. Over trials they are then medians on the delayed "
+    "comparison, and interquartile means on other tasks. Drives are magnitudes, "
     "summed over the target population. A trial that diverged counts as wrong, and as infinite "
     "in the other measures."
 )

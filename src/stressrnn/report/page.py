@@ -8,17 +8,23 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from stressrnn import files
+from stressrnn._util import files
 from stressrnn.experiments import prose
 from stressrnn.report import health, methods
-from stressrnn.report.figures import Picture
-from stressrnn.report.record import Record, Section
+from stressrnn.report.record import Picture, Record, Section
 
 _MOST_ROWS = 400
 _TEST_COLUMNS = {
-    **{"comparison": "Comparison", "metric": "Metric", "test": "Test", "n": "n"},
-    **{"estimate": "Estimate", "interval": "95% interval", "effect": "Effect size"},
-    **{"p": "p", "q": "q", "note": "Note"},
+    "comparison": "Comparison",
+    "metric": "Metric",
+    "test": "Test",
+    "n": "n",
+    "estimate": "Estimate",
+    "interval": "95% interval",
+    "effect": "Effect size",
+    "p": "p",
+    "q": "q",
+    "note": "Note",
 }
 
 
@@ -27,7 +33,6 @@ def render(
     tables: Mapping[str, pd.DataFrame],
     pictures: Mapping[str, Picture],
     versions: Mapping[str, Any],
-    cautions: list[str],
 ) -> str:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("stressrnn.report", "."),
@@ -43,7 +48,7 @@ def render(
     }
     return pages.get_template("page.html").render(
         record=record,
-        cautions=cautions,
+        cautions=health.cautions(record),
         pictures=pictures,
         tests={section.name: _tests(section) for section in record.sections},
         cohorts=health.cohorts(record),
@@ -72,9 +77,9 @@ def cell(value: Any) -> str:
 
 def _tests(section: Section) -> pd.DataFrame:
     rows = []
-    for test in section.analysis.tests.to_dict("records"):
+    for test in section.told.tests.to_dict("records"):
         sizes = [f"{n:.0f}" for n in (test["n"], test["n_other"]) if not pd.isna(n)]
-        undefined = f"{test['missing']} undefined values left out" * bool(test["missing"])
+        undefined = f"{test['missing']} undefined values left out" if test["missing"] else ""
         interval = f"{cell(test['low'])} to {cell(test['high'])}"
         shown = {
             "n": " + ".join(sizes),

@@ -1,31 +1,106 @@
-"""A run folder read into tables, with each experiment's analysis."""
+"""What a report is made from: a run's results, and each experiment's view of them."""
 
+import base64
 import dataclasses
-import re
-from collections import defaultdict
+import io
+import json
+import sys
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import matplotlib.image
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
-from stressrnn.analysis.values import learned
-from stressrnn.errors import choose
-from stressrnn.experiments import health
-from stressrnn.experiments.catalog import KINDS
-from stressrnn.experiments.data import Analysis, Data
-from stressrnn.experiments.design import NONE
+from stressrnn._util import seeds
+from stressrnn._util.errors import InputError
+from stressrnn.experiments.data import Data
 from stressrnn.experiments.experiment import Experiment
-from stressrnn.experiments.measurement import current_versions
-from stressrnn.experiments.own import PerNetwork
-from stressrnn.study import format_1
-from stressrnn.study.folder import RunFolder
-from stressrnn.study.status import needs
+from stressrnn.experiments.outcomes import Analysis
+from stressrnn.plot import style
 
 LEADING = ["experiment", "network", "group", "trained_under", "train_delta", "n_units"]
 LEADING += ["stress", "delta", "delay_ms"]
 TRAILING = ["metric", "value", "note", "engine"]
-_FREE_SETTINGS = {"name", "n_trials", "realisations"}
+_DPI, _PAGE_DPI = 130, 105
+
+
+@dataclasses.dataclass(frozen=True)
+class Told:
+    """All that an experiment has to say, but for its figure."""
+
+    heading: str
+    method: str
+    findings: list[str]
+    tests: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
+
+
+@dataclasses.dataclass(frozen=True)
+class Picture:
+    png: bytes
+    pdf: bytes
+    caption: str
+    width_px: int
+
+    @classmethod
+    def of(cls, figure: Figure, caption: str) -> Self:
+        png, pdf = io.BytesIO(), io.BytesIO()
+        with style.applied():
+            figure.savefig(png, format="png", dpi=_DPI)
+            figure.set_layout_engine("none")  # the layout is settled
+            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        return cls(
+            png.getvalue(), pdf.getvalue(), caption, round(figure.get_figwidth() * _PAGE_DPI)
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Saved:
+    """What a user's own code made of an experiment's results. It holds for just those results."""
+
+    told: Told
+    picture: Picture | None
+
+    @classmethod
+    def of(cls, path: Path, data: Data) -> Self | None:
+        try:
+            saved = json.loads(path.read_bytes())
+            if saved["results"] != _digest(data):
+                return None
+            tables = {name: pd.DataFrame(**table) for name, table in saved["tables"].items()}
+            heading, method, findings = saved["words"]
+            told = Told(heading, method, findings, pd.DataFrame(**saved["tests"]), tables)
+            if saved["picture"] is None:
+                return cls(told, None)
+            png, pdf, caption, width_px = saved["picture"]
+            return cls(
+                told, Picture(base64.b64decode(png), base64.b64decode(pdf), caption, int(width_px))
+            )
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
+
+    @staticmethod
+    def to_bytes(section: "Section") -> bytes:
+        told, picture = section.told, section.picture
+        saved = {
+            "results": _digest(section.data),
+            "words": [told.heading, told.method, told.findings],
+            "tests": told.tests.to_dict("split"),
+            "tables": {name: table.to_dict("split") for name, table in told.tables.items()},
+            "picture": picture and list(dataclasses.astuple(picture)),
+        }
+        return json.dumps(saved, default=_as_text).encode()
+
+
+def _digest(data: Data) -> str:
+    return seeds.digest(data.metrics[["network", "metric", "value"]].to_numpy().tolist())
+
+
+def _as_text(value: object) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -33,15 +108,98 @@ class Section:
     """One experiment. A network is in its data only once all of its measurements are."""
 
     name: str
+    kind: str
     experiment: Experiment
     differs: dict[str, Any]
     has_the_papers_settings: bool
     data: Data
-    analysis: Analysis
     n_expected: int
     n_done: int
-    outdated: bool
-    """Whether its results come from an earlier version of some measurement."""
+    cautions: list[str]
+    saved: Saved | None
+    """Stands in for a user's class that is not at hand."""
+    to_save: bool
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        if not self.n_done:
+            return Analysis()
+        with np.errstate(all="ignore"):  # runaway networks bring infinite values
+            analysis = self.experiment.analyse(self.data)
+        self._check("analyse", analysis, Analysis, "an Analysis")
+        return analysis
+
+    @cached_property
+    def told(self) -> Told:
+        if self.saved:
+            return self.saved.told
+        sentences: Any = []
+        if self.n_done:
+            with np.errstate(all="ignore"):
+                given = self.experiment.sentences(self.data, self.analysis)
+                sentences = [given] if isinstance(given, str) else list(given)
+        return Told(
+            heading=self.experiment.heading,
+            method=self.experiment.method(),
+            findings=[*sentences, *self.analysis.findings],
+            tests=self.analysis.tests,
+            tables={name: _flat(table) for name, table in self.analysis.tables.items()},
+        )
+
+    def figure(self) -> Figure | None:
+        """A new one each time."""
+        if self.saved:
+            return _showing(self.saved.picture) if self.saved.picture else None
+        if self.data.metrics.empty and not self.data.tables:
+            return None
+        with np.errstate(all="ignore"), style.applied():
+            figure = self.experiment.figure(self.data, self.analysis)
+        self._check("figure", figure, Figure | None, "a Matplotlib Figure")
+        if figure is not None and figure.canvas.manager:  # made by pyplot, which would keep it
+            sys.modules["matplotlib.pyplot"].close(figure)
+        return figure
+
+    @cached_property
+    def picture(self) -> Picture | None:
+        if self.saved:
+            return self.saved.picture
+        if (figure := self.figure()) is None:
+            return None
+        counts = self.data.metrics.groupby("group", observed=True, sort=False)["network"].nunique()
+        sizes = ", ".join(f"{n} {group}" for group, n in counts.items())
+        return Picture.of(
+            figure, f"{self.experiment.caption(self.data)} Networks: {sizes}.".strip()
+        )
+
+    def _check(self, method: str, returned: object, kind: Any, in_words: str) -> None:
+        if not isinstance(returned, kind):
+            name = type(self.experiment).__name__
+            raise InputError(f"{name}.{method} must return {in_words}, not {returned!r:.60}.")
+
+
+def _flat(table: Any) -> pd.DataFrame:
+    """With whatever its index says in columns, since the index is not written."""
+    table = pd.DataFrame(table)
+    if isinstance(table.columns, pd.MultiIndex):
+        table = table.set_axis(
+            [" ".join(map(str, parts)).strip() for parts in table.columns], axis=1
+        )
+    only_counts_rows = pd.api.types.is_integer_dtype(table.index) and table.index.name in (
+        None,
+        "row",
+    )
+    return table if only_counts_rows else table.reset_index()
+
+
+def _showing(picture: Picture) -> Figure:
+    pixels = matplotlib.image.imread(io.BytesIO(picture.png))
+    height, width, _ = pixels.shape
+    figure = style.StyledFigure((width / _DPI, height / _DPI))
+    ax = figure.add_axes((0, 0, 1, 1))
+    ax.imshow(pixels)
+    ax.set_axis_off()
+    figure.set_layout_engine("none")
+    return figure
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -57,140 +215,9 @@ class Record:
 
     @property
     def metrics(self) -> pd.DataFrame:
-        return _ordered(pd.concat([section.data.metrics for section in self.sections]))
+        return in_column_order(pd.concat([section.data.metrics for section in self.sections]))
 
 
-class _Rows:
-    """Gathers one experiment's stored results, network by network."""
-
-    def __init__(self, plan: dict[str, Any], name: str, requests: list[dict[str, Any]]) -> None:
-        self.name, self.needs, self.done = name, needs(plan, requests), 0
-        self._metrics: list[dict[str, Any]] = []
-        self._tables: dict[str, list[tuple[dict[str, Any], dict[str, Any]]]] = defaultdict(list)
-
-    def add(self, network: dict[str, Any], results: dict[str, Any]) -> None:
-        requests = self.needs.get(network["network"])
-        if not requests or any(request["key"] not in results for request in requests):
-            return
-        self.done += 1
-        for request in requests:
-            result = results[request["key"]]
-            engine = {"engine": result.get("engine", "not recorded")}
-            who = {**network, "group": request["group"]}
-            for reading in result["readings"]:
-                labels = {"experiment": self.name, **who, "stress": NONE, "delta": 0.0}
-                labels |= reading["labels"] | request["labels"] | engine
-                format_1.respell(labels)
-                self._metrics += [
-                    labels | {"metric": metric, "value": value, "note": _note(reading, metric)}
-                    for metric, value in reading["values"].items()
-                    if _is_reported(metric, request)
-                ]
-            for name, columns in result["tables"].items():
-                labels = {"network": who["network"], "group": who["group"], **request["labels"]}
-                format_1.respell(columns)
-                self._tables[name].append((labels, columns))
-
-    def metrics(self) -> pd.DataFrame:
-        table = _ordered(pd.DataFrame(self._metrics)).astype({"value": float})
-        return table.astype(dict.fromkeys(("network", "group", "stress", "metric"), "category"))
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        found = {
-            name: pd.DataFrame(
-                labels | dict(zip(columns, row, strict=True))
-                for labels, columns in parts
-                for row in zip(*columns.values(), strict=True)
-            )
-            for name, parts in self._tables.items()
-        }
-        return {name: table for name, table in found.items() if len(table)}
-
-
-def _is_reported(metric: str, request: dict[str, Any]) -> bool:
-    if "pattern" in request:  # format 1
-        return bool(re.fullmatch(request["pattern"], metric, re.DOTALL))
-    return request["metrics"] is None or metric in request["metrics"]
-
-
-def read(folder: RunFolder, plan: dict[str, Any]) -> Record:
-    training = _Rows(plan, health.NAME, plan["health"])
-    gathered = [_Rows(plan, each["name"], each["requests"]) for each in plan["experiments"]]
-    networks: dict[str, dict[str, Any]] = {}
-    versions, damaged = set(), []
-    for identity, cohort in plan["cohorts"].items():
-        for network in cohort["networks"]:
-            if (name := network["network"]) in networks:
-                continue
-            stored = folder.stored(name)
-            networks[name] = network | {
-                "group": cohort["group"],
-                "cohort": f"{cohort['label']}-{identity}",
-                "engine": stored.origin.get("engine", ""),
-            }
-            versions.update(stored.versions)
-            damaged += stored.damaged
-            for rows in (training, *gathered):
-                rows.add(network, stored.results)
-    table = _with_health(pd.DataFrame(networks.values()), training.metrics())
-    unlearned = _in_unlearned_cohorts(table)
-    return Record(
-        plan["study"],
-        table,
-        training.tables(),
-        [_section(*pair, unlearned) for pair in zip(plan["experiments"], gathered, strict=True)],
-        sorted(versions),
-        damaged,
-        list(folder.failures().values()),
-    )
-
-
-def _section(described: dict[str, Any], rows: _Rows, unlearned: dict[str, str]) -> Section:
-    kinds = KINDS | {PerNetwork.kind: PerNetwork}
-    experiment = kinds[choose(described["kind"], kinds, "kind")](**described["settings"])
-    groups = list(dict.fromkeys(request["group"] for request in described["requests"]))
-    facts = {key: described[key] for key in ("chance", "memoryless", "n_units", "twins")}
-    data = Data(rows.metrics(), rows.tables(), groups, **facts, unlearned=unlearned)
-    with np.errstate(all="ignore"):  # runaway networks bring infinite values
-        analysis = experiment.analyse(data) if rows.done else Analysis()
-    papers = described["has_the_papers_setup"] and groups == ["naive", "resilient"]
-    papers &= not experiment.changed().keys() - _FREE_SETTINGS - {"groups"}
-    current = current_versions()
-    outdated = described.get("outdated", False) or any(
-        version < current[name]
-        for request in described["requests"]
-        for name, version in request["versions"].items()
-    )
-    counts = len(rows.needs), rows.done, outdated
-    return Section(rows.name, experiment, described["differs"], papers, data, analysis, *counts)
-
-
-def _with_health(networks: pd.DataFrame, metrics: pd.DataFrame) -> pd.DataFrame:
-    columns = ["accuracy", "chance", "skipped_steps", "diverged_trials"]
-    rows = metrics.astype({"network": str, "metric": str}).drop_duplicates(["network", "metric"])
-    wide = rows.pivot(index="network", columns="metric", values="value").reindex(columns=columns)
-    table = networks.join(wide, on="network")
-    status = np.where(learned(table["accuracy"], table["chance"]), "learned", "failed to learn")
-    status = np.where(table["accuracy"].isna(), "unscored", status)
-    table["status"] = np.where(table["chance"].isna(), "not measured", status)
-    table["engine"] = table.pop("engine")  # to the end
-    return table
-
-
-def _in_unlearned_cohorts(networks: pd.DataFrame) -> dict[str, str]:
-    """The networks of the cohorts in which most failed to learn, each with its cohort."""
-    scored = networks[networks["accuracy"].notna()]
-    failed = (scored["status"] == "failed to learn").groupby(scored["cohort"]).mean()
-    theirs = networks[networks["cohort"].isin(failed.index[failed > 0.5])]
-    return dict(zip(theirs["network"], theirs["cohort"], strict=True))
-
-
-def _note(reading: dict[str, Any], metric: str) -> str:
-    value = reading["values"][metric]
-    usual = "diverged" if value in (np.inf, -np.inf) else "undefined" if value != value else ""
-    return reading["missing"].get(metric, usual)
-
-
-def _ordered(table: pd.DataFrame) -> pd.DataFrame:
-    further = [column for column in table if column not in LEADING + TRAILING]
-    return table.reindex(columns=LEADING + further + TRAILING)
+def in_column_order(metrics: pd.DataFrame) -> pd.DataFrame:
+    further = [column for column in metrics if column not in LEADING + TRAILING]
+    return metrics.reindex(columns=LEADING + further + TRAILING)

@@ -1,35 +1,41 @@
 """The tables of a run folder, as CSV."""
 
+import numpy as np
 import pandas as pd
 
-from stressrnn import files
-from stressrnn.experiments.data import describe
-from stressrnn.experiments.paper import numbers, statements
+from stressrnn._util import files
+from stressrnn.analysis.values import describe
+from stressrnn.replication import numbers, statements
 from stressrnn.report.record import TRAILING, Record
 
 
 def gather(record: Record) -> dict[str, pd.DataFrame]:
     """Every table, by its file's name. Those of an experiment start with the experiment's."""
-    found = {"metrics": record.metrics, "networks": record.networks, "summary": _summary(record)}
-    tests = {section.name: section.analysis.tests for section in record.sections}
-    found["tests"] = pd.concat(tests, names=["experiment", "row"]).reset_index("experiment")
-    found |= {f"training_{name}": table for name, table in record.curves.items()}
+    gathered = {"metrics": record.metrics, "networks": record.networks, "summary": _summary(record)}
+    gathered["tests"] = tests(record)
+    gathered |= {f"training_{name}": table for name, table in record.curves.items()}
     papers = {
-        section.experiment.kind: section.data
+        section.kind: section.data
         for section in reversed(record.sections)
         if section.has_the_papers_settings
     }
     if any(statement.kind in papers for statement in statements.STATEMENTS):
-        found["statements"], found["statement_parts"] = statements.judge(papers)
-        found["paper_numbers"] = numbers.compare(papers)
+        with np.errstate(all="ignore"):  # runaway networks bring infinite values
+            gathered["statements"], gathered["statement_parts"] = statements.judge(papers)
+            gathered["paper_numbers"] = numbers.compare(papers)
     for section in record.sections:
-        for name, table in (section.data.tables | section.analysis.tables).items():
+        for name, table in (section.data.tables | section.told.tables).items():
             stem = files.slug(section.name)
-            file = stem if name == section.experiment.kind else f"{stem}_{name}"
-            while file in found:
+            file = stem if name == section.kind else f"{stem}_{files.slug(str(name))}"
+            while file in gathered:
                 file += "_"
-            found[file] = table
-    return {name: table for name, table in found.items() if len(table) or name == "metrics"}
+            gathered[file] = table
+    return {name: table for name, table in gathered.items() if len(table) or name == "metrics"}
+
+
+def tests(record: Record) -> pd.DataFrame:
+    by_experiment = {section.name: section.told.tests for section in record.sections}
+    return pd.concat(by_experiment, names=["experiment", "row"]).reset_index("experiment")
 
 
 def _summary(record: Record) -> pd.DataFrame:
@@ -52,6 +58,7 @@ def to_csv(table: pd.DataFrame) -> bytes:
         risky = [v for v in table[column].unique() if isinstance(v, str) and _is_formula(v)]
         if risky:
             safe[column] = table[column].astype(object).replace({v: f"'{v}" for v in risky})
+    safe.columns = [f"'{name}" if _is_formula(str(name)) else name for name in table.columns]
     return safe.to_csv(index=False, lineterminator="\n", float_format="%.10g").encode()
 
 

@@ -4,22 +4,22 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from stressrnn import files, seeds
+from stressrnn._util import files, seeds, user_code
 from stressrnn.study import estimate, jobs
 from stressrnn.study.folder import RunFolder, Stored
-from stressrnn.study.plan import Item, Plan, Planned
+from stressrnn.study.plan import Plan, PlannedCohort, PlannedMeasurement
 from stressrnn.study.survey import AtHand
 
 
 @dataclasses.dataclass(eq=False)
-class Ticket:
+class PendingJob:
     """A job to be done: training where there are no `items`. `then` has to wait for it."""
 
-    planned: Planned
+    planned: PlannedCohort
     indices: list[int]
     purpose: str
-    items: list[Item]
-    then: list["Ticket"] = dataclasses.field(default_factory=list)
+    items: list[PlannedMeasurement]
+    then: list["PendingJob"] = dataclasses.field(default_factory=list)
     failures: list[jobs.Failure] = dataclasses.field(default_factory=list)
 
     @property
@@ -33,20 +33,24 @@ class Ticket:
     def job(self, folder: RunFolder, plan: Plan) -> jobs.Job:
         cohort, engine = self.planned.cohort, plan.study.settings.engine
         if not self.items:
-            workspace = plan.workspace if cohort.task.source else None
-            return jobs.Train(cohort, self.indices, engine, workspace, self.planned.fingerprint)
-        return jobs.Measure(
+            return jobs.TrainingJob(cohort, self.indices, engine, self.planned.fingerprint)
+        return jobs.MeasuringJob(
             [folder.network_path(name).read_bytes() for name in self.names],
             [seeds.derive(cohort.network_seed(k), "test") for k in self.indices],
             seeds.derive(cohort.seed, "shared test"),
             self.items,
             engine,
-            plan.workspace if any(item.sources for item in self.items) else None,
         )
+
+    def parcel(self, job: jobs.Job, plan: Plan) -> jobs.Parcel:
+        runs_users_code = (
+            any(item.sources for item in self.items) or self.planned.cohort.task.source
+        )
+        return jobs.Parcel(user_code.pickled(job), plan.workspace if runs_users_code else None)
 
     def store(self, job: jobs.Job, done: jobs.Done, folder: RunFolder) -> None:
         for k, (name, value) in enumerate(zip(self.names, done.values, strict=True)):
-            if isinstance(job, jobs.Train):
+            if isinstance(job, jobs.TrainingJob):
                 content, origin = value
                 folder.add(
                     name, Stored(files.sha256(content), {}, [done.versions], origin), content
@@ -54,7 +58,7 @@ class Ticket:
             else:
                 folder.add(name, Stored(files.sha256(job.networks[k]), value, [done.versions]))
 
-    def followers(self, folder: RunFolder) -> list["Ticket"]:
+    def followers(self, folder: RunFolder) -> list["PendingJob"]:
         """`then`, now that this is done. Old results stand if training gave the same network."""
         if self.items:
             return []
@@ -63,7 +67,7 @@ class Ticket:
         return list(_measuring(self.planned, keys, len(self.indices)))
 
 
-def tickets(plan: Plan, at_hand: dict[str, AtHand], together: int = 1) -> list[Ticket]:
+def pending_jobs(plan: Plan, at_hand: dict[str, AtHand], together: int = 1) -> list[PendingJob]:
     """The jobs that can start now. Cohorts take turns, so an unfinished run has some of each."""
     ready = []
     for planned in plan.cohorts.values():
@@ -71,27 +75,28 @@ def tickets(plan: Plan, at_hand: dict[str, AtHand], together: int = 1) -> list[T
         size = 1 if planned.cohort.files else together
         for batch in _batches([k for k, each in enumerate(stored) if each.to_train], size):
             then = _measuring(planned, {k: stored[k].keys for k in batch}, size)
-            ready.append(Ticket(planned, batch, "train", [], list(then)))
+            ready.append(PendingJob(planned, batch, "train", [], list(then)))
         trained = {k: each.keys for k, each in enumerate(stored) if not each.to_train}
         ready += _measuring(planned, trained, size)
-    return sorted(ready, key=lambda ticket: (ticket.indices[0], -ticket.cost))
+    return sorted(ready, key=lambda pending: (pending.indices[0], -pending.cost))
 
 
-def with_followers(first: Sequence[Ticket]) -> list[Ticket]:
-    return [each for ticket in first for each in (ticket, *ticket.then)]
+def with_followers(first: Sequence[PendingJob]) -> list[PendingJob]:
+    return [each for pending in first for each in (pending, *pending.then)]
 
 
-def _measuring(planned: Planned, stored: dict[int, set[str]], size: int) -> Iterator[Ticket]:
+def _measuring(
+    planned: PlannedCohort, stored: dict[int, set[str]], size: int
+) -> Iterator[PendingJob]:
     for experiment, items in planned.items.items():
         by_need = defaultdict(list)
         for k, keys in stored.items():
-            need = [
-                n for n, i in enumerate(items) if i.key not in keys and not (i.first_only and k)
-            ]
+            missing = planned.wanted(k) - keys
+            need = [position for position, item in enumerate(items) if item.key in missing]
             by_need[tuple(need)].append(k)
         for positions, indices in by_need.items():
             for batch in _batches(indices, size) if positions else ():
-                yield Ticket(planned, batch, experiment, [items[n] for n in positions])
+                yield PendingJob(planned, batch, experiment, [items[n] for n in positions])
 
 
 def _batches(indices: list[int], size: int) -> list[list[int]]:

@@ -1,10 +1,18 @@
 """Estimates of time and disk. Costs are in test trials of 100 steps on 200 units."""
 
+import dataclasses
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
-import stressrnn
-from stressrnn.study.plan import Item, Plan, Planned
+import pandas as pd
+
+from stressrnn import examples, stress
+from stressrnn._util.progress import duration
+from stressrnn.analysis.evaluation import evaluate
+from stressrnn.engine.jax_engine import JaxEngine
+from stressrnn.study.plan import Plan, PlannedCohort, PlannedMeasurement
+from stressrnn.tasks import DelayedComparison
 from stressrnn.tasks.catalog import TaskSpec
 
 # Rough ratios of times on the compiled engine.
@@ -15,7 +23,47 @@ _TIMED_TRIALS = 1000
 _RESULT_BYTES, _REPORT_BYTES = 1_000, 5_000_000
 
 
-def cost(planned: Planned, items: Sequence[Item]) -> float:
+@dataclasses.dataclass(frozen=True, repr=False)
+class Estimate:
+    """What a study would take. `print` it for that in words.
+
+    Attributes:
+        cohorts: A row for each, with its `networks` and how many are left `to_train`.
+        to_measure: Networks with some measurement left.
+        seconds: On this machine, from a trial timed here and now.
+        megabytes: Of the finished run folder.
+
+    Example:
+        >>> sr.plan_study("demo").cohorts["networks"].tolist()
+        [4, 4]
+    """
+
+    cohorts: pd.DataFrame
+    to_measure: int
+    seconds: float
+    megabytes: float
+    workers: int
+    engine: str
+    out: Path
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        lines = [*self.notes, f"{'networks':>9} {'to train':>9}  cohort"]
+        lines += [f"{c.networks:9,} {c.to_train:9,}  {c.cohort}" for c in self.cohorts.itertuples()]
+        lines += [
+            f"{self.cohorts['networks'].sum():,} distinct networks in {len(self.cohorts)} cohorts.",
+            left_to_do(self.cohorts["to_train"].sum(), self.to_measure),
+            f"Estimated time: {duration(self.seconds)} on {self.workers} of this machine's cores, "
+            f"with {self.engine}. Estimated disk: {self.megabytes:,.0f} MB in {self.out}.",
+        ]
+        return "\n".join(lines)
+
+
+def left_to_do(to_train: int, to_measure: int) -> str:
+    return f"Left to do: train {to_train:,} and measure {to_measure:,} networks."
+
+
+def cost(planned: PlannedCohort, items: Sequence[PlannedMeasurement]) -> float:
     """Of measuring one network or, with no items, of training it."""
     cohort = planned.cohort
     if items:
@@ -25,18 +73,18 @@ def cost(planned: Planned, items: Sequence[Item]) -> float:
         trials = _TRAINING_TRIAL * recipe.steps * recipe.batch_size * _length(cohort.task)
     size = cohort.labels(0)["n_units"] / 200
     per_trial = 0.2 + 0.45 * size + 0.35 * size**2  # larger networks learn sparser activity
-    return _JOB + trials * per_trial * (_JAX_ENGINE if planned.uncovered else 1)
+    return _JOB + trials * per_trial * (_JAX_ENGINE if JaxEngine.name in planned.engines else 1)
 
 
 def seconds_per_cost(engine: str) -> float:
     """Timed here and now, on an example network."""
-    task, network = stressrnn.tasks.DelayedComparison(), stressrnn.examples.load("naive")
-    stress, times = stressrnn.stress.named("w_i_to_e_up", 0.1), []
+    task, network = DelayedComparison(), examples.load("naive")
+    mild, times = stress.named("w_i_to_e_up", 0.1), []
     for _ in range(3):
         start = time.process_time()
-        stressrnn.evaluate(network, task, stress=stress, n_trials=_TIMED_TRIALS, engine=engine)
+        evaluate(network, task, stress=mild, n_trials=_TIMED_TRIALS, engine=engine)
         times.append(time.process_time() - start)
-    return min(times) / _TIMED_TRIALS
+    return min(times) / _TIMED_TRIALS / (_JAX_ENGINE if engine == JaxEngine.name else 1)
 
 
 def disk_bytes(plan: Plan) -> float:
@@ -45,12 +93,6 @@ def disk_bytes(plan: Plan) -> float:
         units, results = planned.cohort.labels(0)["n_units"], sum(map(len, planned.items.values()))
         total += planned.size * (5 * units**2 + 40 * units + 12_000 + _RESULT_BYTES * results)
     return total
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def _length(task: TaskSpec) -> float:

@@ -9,7 +9,7 @@ import json
 import lzma
 from pathlib import Path
 
-from stressrnn.errors import InputError
+from stressrnn._util.errors import InputError
 from stressrnn.study import format_1
 from stressrnn.study.folder import FORMAT, PLAN, RunFolder, Stored, merged, read_marker
 from stressrnn.study.status import needs
@@ -21,6 +21,9 @@ class Export(RunFolder):
 
     def stored(self, name: str) -> Stored:
         return self._records.get(name, Stored())
+
+    def networks(self) -> set[str]:
+        return set(self._records)
 
     def add_part(self, records: dict[str, Stored]) -> None:
         content = json.dumps({name: stored.record() for name, stored in records.items()})
@@ -53,11 +56,8 @@ def open_folder(path: Path) -> RunFolder:
     return Export(path) if read_marker(path).get("export") else RunFolder(path)
 
 
-def export(source: Path, out: Path) -> tuple[int, int]:
-    """Returns the number of networks with results in the export, and of those with new ones.
-
-    The run may be going on meanwhile.
-    """
+def export(source: Path, out: Path) -> str:
+    """Returns a sentence on what the export then holds. The run may be going on meanwhile."""
     folder = open_folder(source)
     plan = folder.plan()
     with format_1.blaming(plan, source / PLAN):
@@ -65,6 +65,11 @@ def export(source: Path, out: Path) -> tuple[int, int]:
         wanted = needs(plan, plan["health"] + requests)
     target = Export.create(out)
     with target.locked():
+        if others := target.networks() - wanted.keys():
+            raise InputError(
+                f"{out} holds {len(others):,} networks that this run's study lacks, such as "
+                f"{min(others)}. They would drop out of it, so export into another folder."
+            )
         new = {}
         for name, its_requests in wanted.items():
             keys = {request["key"] for request in its_requests}
@@ -74,9 +79,14 @@ def export(source: Path, out: Path) -> tuple[int, int]:
         if new:
             target.add_part(new)
         target.copy_plan(folder)
-        for path in source.glob("code/*"):
-            target.write(f"code/{path.name}", path.read_bytes())
-    return sum(name in new or bool(target.stored(name).results) for name in wanted), len(new)
+        for path in [*source.glob("code/[!.]*"), *source.glob("analyses/*.json")]:
+            target.write(f"{path.parent.name}/{path.name}", path.read_bytes())
+    n_networks = sum(name in new or bool(target.stored(name).results) for name in wanted)
+    megabytes = sum(path.stat().st_size for path in out.glob("results/*")) / 1e6
+    return (
+        f"{out} holds the results of {n_networks:,} networks in {megabytes:.1f} MB. "
+        f"{len(new):,} of them had new results."
+    )
 
 
 def _addition(ours: Stored, keys: set[str], exported: Stored) -> Stored:

@@ -15,8 +15,8 @@ from typing import Any, ClassVar, Self
 
 import filelock
 
-from stressrnn import files
-from stressrnn.errors import InputError, RunError
+from stressrnn._util import files
+from stressrnn._util.errors import InputError, RunError
 from stressrnn.study import format_1
 
 FORMAT = 2

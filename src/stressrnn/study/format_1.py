@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from stressrnn.errors import InputError
+from stressrnn._util.errors import InputError
 
 # Its plans do not say which measurements they asked for. All were at version 1.
 _MEASUREMENTS = {
@@ -43,8 +43,9 @@ def upgraded(plan: dict[str, Any]) -> dict[str, Any]:
             experiment["settings"]["n_draws"] = 1
         for request in experiment["requests"]:
             _upgrade_request(request, _MEASUREMENTS.get(experiment["kind"], ("Evaluation",)))
-        # A user's task had its own scores summed up by their medians.
-        experiment["outdated"] = ".py" in plan["study"]["task"]["kind"].lower()
+        # Medians summed up the trials of every task, and a user's own scores too.
+        task = experiment["differs"].get("task", plan["study"]["task"]["kind"])
+        experiment["outdated"] = task != "delayed_comparison"
     return plan | {"unchecked": True}
 
 

@@ -5,39 +5,42 @@ import dataclasses
 import functools
 import importlib.metadata
 import io
+import json
+import pickle
 import platform
 import traceback
 from typing import Any
 
+import jax
 import threadpoolctl
 
-import stressrnn
-from stressrnn import network, user_code
-from stressrnn.engine import library
-from stressrnn.errors import InputError
+from stressrnn._util import user_code
+from stressrnn._util.errors import InputError
+from stressrnn.engine import choice, compiled_engine
 from stressrnn.experiments.design import Cohort
 from stressrnn.experiments.measurement import Result, Subject
+from stressrnn.model import network
 from stressrnn.study.folder import origin_of
-from stressrnn.study.plan import Item
+from stressrnn.study.plan import PlannedMeasurement
 from stressrnn.study.workspace import Workspace
+from stressrnn.training.fitting import train_cohort
 
 _LIBRARIES = ("stressrnn", "jax", "optax", "numpy")
 
 
 @dataclasses.dataclass(frozen=True)
-class Train:
+class TrainingJob:
     cohort: Cohort
     indices: list[int]
     engine: str
-    workspace: Workspace | None
     fingerprint: str | None
     """Of the trials of a user's task."""
 
     def run(self) -> list[tuple[bytes, dict[str, Any]]]:
         """Each network's file, and its origin."""
-        cohort, task = self.cohort, self.cohort.task.build()
+        cohort, source, task = self.cohort, self.cohort.task.source, self.cohort.task.build()
         seeds = [cohort.network_seed(k) for k in self.indices]
-        trained = stressrnn.train_cohort(
+        trained = train_cohort(
             [network.Network.create(task, seed=seed, **dict(cohort.circuit)) for seed in seeds],
             task,
             seeds=seeds,
@@ -46,7 +49,7 @@ class Train:
             **dict(cohort.recipe),
         )
         own_task = {}
-        if source := cohort.task.source:
+        if source:
             read = user_code.files_read([source])
             own_task["own_task"] = {"trials": self.fingerprint, "read": read}
         made = []
@@ -57,13 +60,12 @@ class Train:
 
 
 @dataclasses.dataclass(frozen=True)
-class Measure:
+class MeasuringJob:
     networks: list[bytes]
     seeds: list[int]
     shared_seed: int
-    items: list[Item]
+    items: list[PlannedMeasurement]
     engine: str
-    workspace: Workspace | None
 
     def run(self) -> list[dict[str, Result]]:
         subjects = [
@@ -76,18 +78,33 @@ class Measure:
         return [{key: each[k] for key, each in taken.items()} for k in range(len(subjects))]
 
 
-def _take(item: Item, subjects: list[Subject]) -> list[Result]:
+def _take(item: PlannedMeasurement, subjects: list[Subject]) -> list[Result]:
     """The results, each with what computed it."""
-    with library.engines_used() as engines:
+    sources = item.sources  # asked for first, since their files are watched from then on
+    with choice.engines_used() as engines:
         results = item.measurement.take_all(subjects, item.task.build())
     for result in results:
         result["engine"] = " and ".join(sorted(engines))
-        if read := user_code.files_read(item.sources):
+        if read := user_code.files_read(sources):
             result["read"] = read
-    return results
+    return json.loads(json.dumps(results, default=_as_plain_value))
 
 
-Job = Train | Measure
+def _as_plain_value(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise InputError(f"a result can hold numbers and text, but not {value!r:.60}.")
+    return value.tolist()
+
+
+Job = TrainingJob | MeasuringJob
+
+
+@dataclasses.dataclass(frozen=True)
+class Parcel:
+    """A job on its way to a worker. It can be unpacked only inside its workspace, if it has one."""
+
+    pickled: bytes
+    workspace: Workspace | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,11 +122,11 @@ class Failure:
     worth_retrying: bool = True
 
 
-def execute(job: Job) -> Done | Failure:
+def execute(parcel: Parcel) -> Done | Failure:
     try:
         _use_one_thread()
-        with job.workspace.entered() if job.workspace else contextlib.nullcontext():
-            return Done(job.run(), _versions())
+        with parcel.workspace.entered() if parcel.workspace else contextlib.nullcontext():
+            return Done(pickle.loads(parcel.pickled).run(), _versions())
     except Exception as error:
         bad_input, where = isinstance(error, InputError), user_code.place_of(error)
         summary = str(error) if bad_input else f"{type(error).__name__}: {error}"
@@ -128,7 +145,11 @@ def _use_one_thread() -> None:
 @functools.cache
 def _versions() -> str:
     versions = [f"{name} {importlib.metadata.version(name)}" for name in _LIBRARIES]
-    kernel = f"kernel {library.instruction_set()}" if library.load() else "no kernel"
-    device = importlib.import_module("jax").devices()[0].device_kind
+    kernel = (
+        f"kernel {compiled_engine.chosen_instruction_set()}"
+        if compiled_engine.kernel()
+        else "no kernel"
+    )
+    device = jax.devices()[0].device_kind
     machine = f"{platform.system()} {platform.machine()}, {device}, {kernel}"
     return f"{', '.join(versions)}, Python {platform.python_version()}; {machine}"

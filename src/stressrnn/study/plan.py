@@ -4,15 +4,17 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any, get_args
 
-from stressrnn import limits, user_code
+from stressrnn._util import limits, seeds, user_code
+from stressrnn._util.errors import InputError, place
 from stressrnn.analysis.metrics import Family, table_for
-from stressrnn.engine import library, memory
-from stressrnn.errors import InputError, place
+from stressrnn.engine import choice
+from stressrnn.engine.interface import Engine, Size
 from stressrnn.experiments import health
 from stressrnn.experiments.design import Cohort, Setup
-from stressrnn.experiments.measurement import Measurement, Request
-from stressrnn.experiments.own import PerNetwork
-from stressrnn.network import check_channels
+from stressrnn.experiments.experiment import Experiment
+from stressrnn.experiments.measurement import Measurement, Request, Subject
+from stressrnn.experiments.per_network import PerNetwork
+from stressrnn.model.network import Network, check_channels
 from stressrnn.stress import Stress
 from stressrnn.study.reading import Entry, Study
 from stressrnn.study.workspace import Workspace
@@ -20,7 +22,7 @@ from stressrnn.tasks.catalog import TaskSpec
 
 
 @dataclasses.dataclass(frozen=True)
-class Item:
+class PlannedMeasurement:
     """A measurement on a task. Its results are stored under `key`."""
 
     key: str
@@ -30,19 +32,20 @@ class Item:
 
     @property
     def sources(self) -> list[user_code.Source]:
-        return [*filter(None, [self.task.source]), *self.measurement.sources()]
+        classes = [self.task.task_class, *self.measurement.users_classes()]
+        return [source for source in map(user_code.source_of, classes) if source]
 
 
 @dataclasses.dataclass
-class Planned:
+class PlannedCohort:
     """A cohort, and its measurements under the first experiment that asked for each."""
 
     cohort: Cohort
     group: str
     size: int
-    items: dict[str, list[Item]] = dataclasses.field(default_factory=dict)
-    uncovered: bool = False
-    """Whether the compiled engine lacks some part of its model."""
+    items: dict[str, list[PlannedMeasurement]] = dataclasses.field(default_factory=dict)
+    engines: set[str] = dataclasses.field(default_factory=set)
+    """The names of those that will run its work on a CPU."""
     fingerprint: str | None = None
     """Of the trials that it trains on, where the task is the user's own."""
 
@@ -57,7 +60,7 @@ class Plan:
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.cohorts: dict[str, Planned] = {}
+        self.cohorts: dict[str, PlannedCohort] = {}
         self.sources: set[user_code.Source] = set()
         self._asked: set[tuple[str, str]] = set()
         self._experiments = []
@@ -68,8 +71,10 @@ class Plan:
                     self._experiments.append(self._add_experiment(entry))
             self._apply_cohort_tables()
             limits.count(self.n_networks, "the number of networks in a study", limits.NETWORKS)
-            self._health = self._add(health.NAME, map(_health_of, list(self.cohorts.values())))
+            self._health = self._add(health.NAME, map(_health_of, list(self.cohorts.values())), {})
             self.workspace = Workspace.of(home, self.sources) if self.sources else None
+            if self.sources:
+                user_code.pickled(list(self.cohorts.values()))  # which refuses what cannot travel
 
     @property
     def n_networks(self) -> int:
@@ -98,34 +103,36 @@ class Plan:
     def _add_experiment(self, entry: Entry) -> dict[str, Any]:
         experiment = entry.experiment
         setup = self.study.setup.changed_by(experiment)
-        settings = experiment.model_dump(mode="json", exclude={"task", "network", "training"})
-        if isinstance(experiment, PerNetwork) and entry.source:
-            requests = self._add(entry.name, experiment.requests_from(entry.source, setup))
-            settings = {key: v for key, v in settings.items() if key in PerNetwork.model_fields}
-            self.sources.add(entry.source)
-        else:
-            requests = self._add(entry.name, experiment.requests(setup))
+        requests = list(experiment.requests(setup))
+        last_of_each_kind = {type(request.measurement): request for request in requests}
+        fingerprints = {
+            kind: _what_it_gives(request, setup)
+            for kind, request in last_of_each_kind.items()
+            if request.measurement.is_fingerprinted()
+        }
         task, differs = setup.task.build(), _differences(setup, self.study.setup)
         return {
             "name": entry.name,
-            "kind": PerNetwork.kind if entry.source else entry.kind,
-            "settings": settings,
+            **_to_rebuild(entry),
             "differs": differs,
-            "has_the_papers_setup": setup.is_the_papers and not differs,
+            "has_the_papers_setup": setup.is_the_papers and not (differs or entry.source),
             "chance": task.chance,
             "memoryless": task.memoryless_accuracy,
             "n_units": setup.circuit.n_units,
             "twins": setup.twins(),
-            "requests": requests,
+            "requests": self._add(entry.name, requests, fingerprints),
         }
 
-    def _add(self, experiment: str, requests: Iterable[Request]) -> list[dict[str, Any]]:
+    def _add(
+        self, experiment: str, requests: Iterable[Request], fingerprints: dict[type, str]
+    ) -> list[dict[str, Any]]:
         listed = {}
         for request in requests:
             cohort, measurement = request.cohort, request.measurement
-            key = measurement.key(request.task, cohort.seed, self.study.settings.engine)
+            engine, fingerprint = self.study.settings.engine, fingerprints.get(type(measurement))
+            key = measurement.key(request.task, cohort, engine, fingerprint)
             planned = self.cohorts.get(cohort.identity) or self._add_cohort(request)
-            if _fingerprint(cohort) != planned.fingerprint:
+            if _trials_fingerprint(cohort) != planned.fingerprint:
                 raise InputError(
                     "two tasks have the same code and settings, but give different trials. "
                     "Make what differs between them a setting."
@@ -134,7 +141,10 @@ class Plan:
             if (cohort.identity, key) not in self._asked:
                 self._asked.add((cohort.identity, key))
                 self._check(planned, request.task, request.measurement.stresses())
-                item = Item(key, request.task, request.measurement, request.first_only)
+                item = PlannedMeasurement(
+                    key, request.task, request.measurement, request.first_only
+                )
+                self.sources.update(item.sources)
                 planned.items.setdefault(experiment, []).append(item)
             described = {
                 "group": request.group,
@@ -148,22 +158,25 @@ class Plan:
             listed[str(described)] = described
         return list(listed.values())
 
-    def _add_cohort(self, request: Request) -> Planned:
+    def _add_cohort(self, request: Request) -> PlannedCohort:
         cohort = request.cohort
         size = len(cohort.files) or cohort.size or self.study.settings.networks
-        planned = self.cohorts[cohort.identity] = Planned(cohort, request.group, size)
-        planned.fingerprint = _fingerprint(cohort)
+        planned = self.cohorts[cohort.identity] = PlannedCohort(cohort, request.group, size)
+        planned.fingerprint = _trials_fingerprint(cohort)
         if not cohort.files:
             with place("training"):
                 steps = max(task.n_steps for task, _ in cohort.recipe.stages(cohort.task.build()))
-                self._check(planned, cohort.task, [cohort.trained_under.operator()])
-                on_jax = planned.uncovered or self.study.settings.engine == "jax"
-                _check_memory(cohort, steps, compiled=not on_jax and library.load() is not None)
+                stress = cohort.trained_under.operator()
+                self._check(planned, cohort.task, [stress])
+                shape = Size(
+                    cohort.circuit.n_units, steps, len(cohort.cell_types[0]), cohort.circuit.n_units
+                )
+                engine = self._engine(cohort, stress or Stress())
+                choice.bytes_to_train(engine, shape, cohort.recipe.batch_size, keep_rates=False)
         return planned
 
-    def _check(self, planned: Planned, spec: TaskSpec, stresses: list[Stress | None]) -> None:
+    def _check(self, planned: PlannedCohort, spec: TaskSpec, stresses: list[Stress | None]) -> None:
         cohort, task = planned.cohort, spec.build()
-        self.sources |= {spec.source} if spec.source else set()
         for file in cohort.files:
             with place(str(file.path)):
                 check_channels(file, task)
@@ -175,11 +188,12 @@ class Plan:
             table_for(cell_type, task)  # which refuses scores named like built-in measures
         for made in cohort.files or [cohort.circuit]:
             for stress in [Stress(), *filter(None, stresses)]:
-                stress.check_fits(*made.cells(), task.example.epochs)
-                lacking = library.uncovered(made.activation, made.biases, bool(stress.epochs))
-                if lacking and self.study.settings.engine == "native":
-                    raise InputError(f'the compiled engine lacks {lacking}. Use engine = "auto".')
-                planned.uncovered |= lacking is not None
+                stress.check_fits(*made.signs_and_types(), task.example.epochs)
+        for tested in stresses:
+            planned.engines.add(self._engine(cohort, tested or Stress()).name)
+
+    def _engine(self, cohort: Cohort, stress: Stress) -> Engine:
+        return choice.able_to_run(self.study.settings.engine, stress.features() | cohort.features)
 
     def _apply_cohort_tables(self) -> None:
         groups = {request["group"] for each in self._experiments for request in each["requests"]}
@@ -196,7 +210,7 @@ class Plan:
                 )
 
 
-def _fingerprint(cohort: Cohort) -> str | None:
+def _trials_fingerprint(cohort: Cohort) -> str | None:
     own_task = cohort.task.source and not cohort.files
     return cohort.task.build().fingerprint["trials"] if own_task else None
 
@@ -212,25 +226,45 @@ def _reported(request: Request) -> list[str] | None:
     return sorted(name for name in names if name in table or name not in families)
 
 
-def _health_of(planned: Planned) -> Request:
+def _health_of(planned: PlannedCohort) -> Request:
     return Request(planned.group, planned.cohort, planned.cohort.task, health.Health())
 
 
-def _check_memory(cohort: Cohort, steps: int, compiled: bool) -> None:
-    units, types = cohort.circuit.n_units, len(set(cohort.circuit.cells()[1]))
-    per_trial = (
-        memory.native_trial(units, steps, types, keep_rates=False)
-        if compiled
-        else memory.jax_trial(units, steps, stressed_sources=units)
-    )
-    memory.training(units, steps, cohort.recipe.batch_size, per_trial)
+def _what_it_gives(request: Request, setup: Setup) -> str:
+    """A hash of a measurement's values on one untrained network.
+
+    It changes when the measurement does, even where the cause lies outside its own code.
+    """
+    task = request.task.build()
+    subject = Subject(Network.create(task, **dict(setup.circuit)), 0, 0, "auto")
+    try:
+        [result] = request.measurement.take_all([subject], task)
+    except Exception as error:  # it need not work on such a network
+        return type(error).__name__
+    values = [f"{k} {v:.4g}" for each in result["readings"] for k, v in each["values"].items()]
+    return seeds.digest(values)[:16]
+
+
+def _to_rebuild(entry: Entry) -> dict[str, Any]:
+    """What a report needs to make the experiment again. For a user's, that is its base class."""
+    experiment = entry.experiment
+    settings = experiment.model_dump(mode="json", exclude={"task", "network", "training"})
+    if not entry.source:
+        return {"kind": experiment.kind, "settings": settings}
+    own, base = type(experiment), PerNetwork if isinstance(experiment, PerNetwork) else Experiment
+    presents = any(getattr(own, name) != getattr(base, name) for name in base.presentation)
+    return {
+        "kind": base.kind,
+        "settings": {key: value for key, value in settings.items() if key in base.model_fields},
+        "users": {"class": own.__name__, "settings": settings, "presents": presents},
+    }
 
 
 def _differences(setup: Setup, usual: Setup) -> dict[str, Any]:
     """How an experiment's task, circuit and recipe differ from the study's."""
-    found = {"task": setup.task.kind} if setup.task.kind != usual.task.kind else {}
+    differences = {"task": setup.task.kind} if setup.task.kind != usual.task.kind else {}
     pairs = [(setup.circuit, usual.circuit), (setup.recipe, usual.recipe)]
     for ours, theirs in [(setup.task.build(), usual.task.build()), *pairs]:
         before = theirs.model_dump(mode="json")
-        found |= {k: v for k, v in ours.model_dump(mode="json").items() if before.get(k) != v}
-    return found
+        differences |= {k: v for k, v in ours.model_dump(mode="json").items() if before.get(k) != v}
+    return differences

@@ -2,50 +2,62 @@
 
 import dataclasses
 import io
+import itertools
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from stressrnn import files, limits, network, presets, user_code
-from stressrnn.errors import InputError, choose, place
+from stressrnn import presets
+from stressrnn._util import files, limits, user_code
+from stressrnn._util.errors import InputError, choose, not_a, place
+from stressrnn._util.settings import split_kind
+from stressrnn.engine.interface import features
 from stressrnn.experiments import health
-from stressrnn.experiments.catalog import KINDS
 from stressrnn.experiments.design import Declared, NetworkFile, Setup
 from stressrnn.experiments.experiment import Experiment
-from stressrnn.experiments.own import PerNetwork
-from stressrnn.settings import split_kind
+from stressrnn.model import network
+from stressrnn.stress import Stress
+from stressrnn.study.catalog import KINDS
 from stressrnn.study.schema import CohortTable, StudyFile
+from stressrnn.tasks.catalog import name_in_a_study
+
+StudyLike = str | Path | Mapping[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    """An `[[experiment]]`. `kind` is as a study file spells it."""
+    """An `[[experiment]]`, under the name that it has in the tables."""
 
     name: str
-    kind: str
     experiment: Experiment
-    source: user_code.Source | None
+
+    @property
+    def source(self) -> user_code.Source | None:
+        return user_code.source_of(type(self.experiment))
+
+    @property
+    def kind(self) -> str:
+        """As a study file spells it."""
+        return self.source.reference(type(self.experiment)) if self.source else self.experiment.kind
 
 
 @dataclasses.dataclass(frozen=True)
 class Study:
-    path: Path
+    name: str
+    """That of its file, and so of its usual run folder."""
     settings: StudyFile
     setup: Setup
     entries: list[Entry]
 
-    @property
-    def title(self) -> str:
-        return self.settings.title or self.path.stem
-
     def resolved(self) -> dict[str, Any]:
         """A study file that states every default, and nothing of where or how it ran."""
         plain: dict[str, Any] = {"mode": "json", "exclude_none": True}
-        kind = split_kind(self.settings.task)[0] if self.setup.task.source else self.setup.task.kind
+        task = self.setup.task
         return {
-            "title": self.title,
+            "title": self.settings.title or self.name,
             **self.settings.model_dump(include={"seed", "networks", "engine"}),
-            "task": {"kind": kind, **self.setup.task.build().model_dump(**plain)},
+            "task": {"kind": name_in_a_study(task.task_class), **task.build().model_dump(**plain)},
             "network": self.setup.circuit.model_dump(**plain),
             "training": self.setup.recipe.model_dump(**plain),
             "cohort": [table.changed() for table in self.settings.cohort],
@@ -57,22 +69,31 @@ class Study:
         }
 
 
-def read(name: str, networks: int | None = None) -> Study:
-    """`name` is a file or a preset. `networks` replaces every number of networks in it."""
-    path = Path(name).expanduser()
+def read(study: StudyLike, networks: int | None = None) -> Study:
+    """From a file, a preset's name or a dict. `networks` replaces all its numbers of networks."""
+    if isinstance(study, Mapping):
+        return _checked(study, None, Path.cwd(), networks)
+    if not isinstance(study, str | Path):
+        raise not_a("a study: a TOML file, a preset's name or a dict", study)
+    path = Path(study).expanduser()
     if not path.is_file() and not path.suffix and len(path.parts) == 1:
-        path = presets.path(name)
+        path = presets.path(str(study))
     content = files.read_small(path, limits.STUDY_FILE_BYTES)
-    home = path.parent.resolve()
+    with place(str(path) if path.parent != presets.FOLDER else path.stem):
+        return _checked(_parse(content), path.stem, path.parent.resolve(), networks)
+
+
+def _checked(table: Mapping[str, Any], name: str | None, home: Path, networks: int | None) -> Study:
     user_code.forget()
-    with place(str(path) if path.parent != presets.FOLDER else path.stem), user_code.inside(home):
-        settings = StudyFile(**_parse(content))
+    with user_code.inside(home):
+        settings = StudyFile(**table)
         if networks is not None:
-            named = [table.replace(networks=None) for table in settings.cohort if table.name]
+            named = [cohort.replace(networks=None) for cohort in settings.cohort if cohort.name]
             settings = settings.replace(networks=networks, cohort=named)
         setup = Setup(seed=settings.seed, folder=home).changed_by(settings)
         setup = dataclasses.replace(setup, declared=_declared(settings.cohort, setup))
-        return Study(path, settings, setup, _entries(settings.experiment))
+        name = name or files.slug(settings.title or "study")
+        return Study(name, settings, setup, _entries(settings.experiment))
 
 
 def _parse(content: bytes) -> dict[str, Any]:
@@ -93,21 +114,22 @@ def _entries(tables: tuple[dict[str, Any], ...]) -> list[Entry]:
             kind, settings = split_kind(table)
             if kind is None:
                 raise InputError(f"it needs a kind. Valid choices: {', '.join(KINDS)}.")
-            source = user_code.Source.read(kind) if user_code.is_reference(kind) else None
-            kind = kind if source else choose(kind, KINDS, "kind")
-            experiment = (source.load(PerNetwork) if source else KINDS[kind])(**settings)
-            name = usual = experiment.name or (
-                type(experiment).__name__.lower() if source else kind
-            )
-            if name.lower() in taken and experiment.name:
-                raise InputError(f"the name {name!r} is taken.")
-            for repeat in range(2, len(tables) + 3):
-                if name.lower() not in taken:
-                    break
-                name = f"{usual}_{repeat}"
+            experiment = user_code.class_named(kind, Experiment, KINDS, "kind")(**settings)
+            name = _unused_name(experiment, taken)
         taken.add(name.lower())
-        entries.append(Entry(name, kind, experiment, source))
+        entries.append(Entry(name, experiment))
     return entries
+
+
+def _unused_name(experiment: Experiment, taken: set[str]) -> str:
+    if experiment.name:
+        if experiment.name.lower() in taken:
+            raise InputError(f"the name {experiment.name!r} is taken.")
+        return experiment.name
+    kind = type(experiment)
+    usual = kind.__name__.lower() if user_code.source_of(kind) else kind.kind
+    numbered = (f"{usual}_{number}" for number in itertools.count(2))
+    return next(name for name in itertools.chain([usual], numbered) if name not in taken)
 
 
 def _declared(tables: tuple[CohortTable, ...], setup: Setup) -> dict[str, Declared]:
@@ -119,10 +141,10 @@ def _declared(tables: tuple[CohortTable, ...], setup: Setup) -> dict[str, Declar
                 continue
             if table.name.lower() in map(str.lower, declared):
                 raise InputError(f"the name {table.name!r} is taken.")
-            found = () if table.folder is None else _networks_in(setup.locate(table.folder))
-            original = table.paired_with and _original(table.paired_with, found, declared)
+            networks = () if table.folder is None else _networks_in(setup.locate(table.folder))
+            original = table.paired_with and _original(table.paired_with, networks, declared)
             declared[table.name] = Declared(
-                table, table.inoculation(), found, table.networks, original
+                table, table.inoculation(), networks, table.networks, original
             )
     return declared
 
@@ -147,13 +169,23 @@ def _networks_in(folder: Path) -> tuple[NetworkFile, ...]:
     if not paths:
         raise InputError(f"{folder} holds no .npz network. Convert others with `stressrnn import`.")
     limits.count(len(paths), f"the number of networks in {folder}", limits.NETWORKS)
-    found: dict[str, NetworkFile] = {}
+    networks: dict[str, NetworkFile] = {}
     for path in paths:
         content = files.read_small(path, limits.NETWORK_FILE_BYTES)
         net, sha256 = network.read(io.BytesIO(content), str(path)), files.sha256(content)
-        if sha256 in found:
-            raise InputError(f"{path} is a copy of {found[sha256].path}, and would count twice.")
-        model = net.n_inputs, net.n_outputs, net.dt_ms, net.activation, net.biases
+        if sha256 in networks:
+            raise InputError(f"{path} is a copy of {networks[sha256].path}, and would count twice.")
         trained_on = (net.meta.get("training") or [{}])[-1].get("task", {})
-        found[sha256] = NetworkFile(path, sha256, net.sign, net.cell_type, *model, trained_on)
-    return tuple(found.values())
+        networks[sha256] = NetworkFile(
+            path=path,
+            sha256=sha256,
+            sign=net.sign,
+            cell_type=net.cell_type,
+            n_inputs=net.n_inputs,
+            n_outputs=net.n_outputs,
+            dt_ms=net.dt_ms,
+            activation=net.activation,
+            features=frozenset(features(net, Stress())),
+            trained_on=trained_on,
+        )
+    return tuple(networks.values())

@@ -1,127 +1,221 @@
-"""Running a study into its folder, and the dry run that only says what that would take."""
+"""`run_study`, and `plan_study`, which only says what that would take."""
 
 import contextlib
-import dataclasses
-import os
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 import tomli_w
-from rich.console import Console
 
-from stressrnn.engine import library
-from stressrnn.errors import InputError
-from stressrnn.study import backlog, cluster, estimate, pool, schedule
+from stressrnn._util import files, limits
+from stressrnn._util.errors import InputError, RunError, suggests_keywords
+from stressrnn._util.progress import JobProgress, someone_is_watching
+from stressrnn._util.settings import as_list
+from stressrnn.engine import compiled_engine
+from stressrnn.engine.compiled_engine import CompiledEngine
+from stressrnn.study import backlog, estimate, reading, schedule
+from stressrnn.study.backlog import PendingJob
+from stressrnn.study.executors import cluster, local
 from stressrnn.study.export import open_folder
 from stressrnn.study.folder import RunFolder
 from stressrnn.study.plan import Plan
-from stressrnn.study.progress import Progress
-from stressrnn.study.survey import Survey
+from stressrnn.study.reading import StudyLike
+from stressrnn.study.results import Results
+from stressrnn.study.survey import AtHand, Survey
 
 
-@dataclasses.dataclass(frozen=True)
-class Options:
-    """Where and how a study runs. None of it changes a result."""
+@suggests_keywords
+def run_study(
+    study: StudyLike,
+    out: str | Path | None = None,
+    *,
+    networks: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    reuse: Any = (),
+    progress: bool | None = None,
+) -> Results:
+    """Train, measure and report. Call it again to go on: only what is missing is computed.
 
-    out: Path
-    workers: int | None = None
-    scheduler: str | None = None
-    reuse: tuple[Path, ...] = ()
+    Args:
+        study: A TOML file, a preset's name, or a dict with a study file's keys. In a dict, `task`
+            and each `experiment` can be an object of yours, or its class.
+        out: The run folder. By default `runs/` and the study's name.
+        networks: Replaces every number of networks in the study.
+        workers: Processes on this machine. By default, one for each core.
+        scheduler: The address of a Dask scheduler to run on instead.
+        reuse: Run folders or exports from which to take matching networks and results.
+        progress: Whether to say how it is going. By default, at a terminal or in a notebook.
 
+    Returns:
+        Its `Results`. If some job fails, the others finish and are reported, and `RunError` is
+        raised.
 
-@contextlib.contextmanager
-def off_the_gpu() -> Iterator[None]:
-    """If JAX is first loaded in this block, it stays on the CPU. Workers still see the cards."""
-    asked = os.environ.get("JAX_PLATFORMS")
-    os.environ["JAX_PLATFORMS"] = "cpu"
-    try:
-        yield
-    finally:
-        del os.environ["JAX_PLATFORMS"]
-        os.environ.update({} if asked is None else {"JAX_PLATFORMS": asked})
+    Example:
+        >>> study = {
+        ...     "networks": 1,
+        ...     "network": {"n_units": 10},
+        ...     "training": {"steps": 5},
+        ...     "experiment": [{"kind": "topology", "groups": "naive"}],
+        ... }
+        >>> sr.run_study(study, out="runs/tiny").metrics["metric"].tolist()
+        ['density', 'reciprocity']
+    """
+    shown = someone_is_watching() if progress is None else progress
 
+    def tell(message: str) -> None:
+        if shown:
+            print(message, flush=True)
 
-@contextlib.contextmanager
-def run(plan: Plan, options: Options, console: Console) -> Iterator[int]:
-    """Compute what is missing, then yield how many jobs failed, with the folder still locked."""
-    others = _other_folders(plan, options)
-    engine = _engine(plan, console)
-    folder = RunFolder.create(options.out)
+    if scheduler and workers:
+        raise InputError("workers is for this machine, and scheduler for a cluster. Give one.")
+    workers = _checked(workers)
+    with local.off_the_gpu():
+        plan = Plan(reading.read(study, networks))
+    others = _other_folders(plan, reuse)
+    if _lacks_the_kernel(plan):
+        tell(compiled_engine.NOT_BUILT)
+    folder = RunFolder.create(_path(out, plan))
     with folder.locked():
-        at_hand = Survey(plan, folder, others, copy=True).at_hand(console.print)
-        folder.adopt(plan.manifest(), tomli_w.dumps(plan.study.resolved()))
-        for source in plan.sources:
-            folder.write(f"code/{source.digest}-{source.path.name}", source.text.encode())
-        for log in folder.failures():
-            log.unlink()
+        at_hand = Survey(plan, folder, others, copy=True).at_hand(tell)
+        _adopt(folder, plan)
         failed = []
-        if tickets := backlog.tickets(plan, at_hand):
-            with contextlib.closing(_executor(plan, options, folder)) as executor:
-                if executor.together > 1:
-                    tickets = backlog.tickets(plan, at_hand, executor.together)
-                    engine = "the JAX engine"
-                every = backlog.with_followers(tickets)
-                console.print(f"{_left(every)} Running on {executor.description}, {engine}.")
-                with Progress([ticket.cost for ticket in every], console) as progress:
-                    failed = schedule.work_through(tickets, executor, folder, plan, progress)
+        if backlog.pending_jobs(plan, at_hand):
+            with contextlib.closing(_executor(plan, folder, workers, scheduler)) as executor:
+                failed = _compute(plan, at_hand, folder, executor, shown)
         else:
-            console.print(f"All {plan.n_networks:,} networks are trained and measured already.")
+            tell(f"All {plan.n_networks:,} networks are trained and measured already.")
         if folder.earlier:
-            console.print(f"What this run replaces is kept in {folder.earlier}.")
-        yield len(failed)
+            tell(f"What this run replaces is kept in {folder.earlier}.")
+        own = {entry.name: entry.experiment for entry in plan.study.entries if entry.source}
+        results = Results(RunFolder(folder.path), own, plan.study.setup.folder if own else None)
+        tell(results.write_report_while_locked())
+    if failed:
+        raise RunError(
+            f"{len(failed):,} jobs failed, the first with: {failed[0].failures[-1].summary}\n"
+            f"The others are saved and reported. {folder.path / 'logs'} has a log of each failure."
+        )
+    return results
 
 
-def dry_run(plan: Plan, options: Options, console: Console) -> None:
-    RunFolder.check_usable(options.out)
-    others, engine = _other_folders(plan, options), _engine(plan, console)
-    at_hand = Survey(plan, RunFolder(options.out), others, copy=False).at_hand(console.print)
-    console.print(f"{'networks':>9} {'to train':>9}  cohort")
-    for planned in plan.cohorts.values():
-        cohort = planned.cohort
-        missing = sum(at_hand[cohort.name(k)].to_train for k in range(planned.size))
-        console.print(f"{planned.size:9,} {missing:9,}  {cohort.label}-{cohort.identity}")
-    console.print(f"{plan.n_networks:,} distinct networks in {len(plan.cohorts)} cohorts.")
-    tickets = backlog.with_followers(backlog.tickets(plan, at_hand))
-    console.print(_left(tickets))
-    cost = sum(ticket.cost for ticket in tickets)
-    seconds = cost and cost * estimate.seconds_per_cost(plan.study.settings.engine)
-    workers = options.workers or pool.usual_workers()
-    console.print(
-        f"Estimated time: {estimate.duration(seconds / workers)} on {workers} of this machine's "
-        f"cores, with {engine}. Estimated disk: {estimate.disk_bytes(plan) / 1e6:,.0f} MB in "
-        f"{options.out}."
+@suggests_keywords
+def plan_study(
+    study: StudyLike,
+    out: str | Path | None = None,
+    *,
+    networks: int | None = None,
+    workers: int | None = None,
+    reuse: Any = (),
+) -> estimate.Estimate:
+    """Check a study, and say what is left to do. Nothing is written.
+
+    Args:
+        study, out, networks, workers, reuse: As for `run_study`.
+
+    Returns:
+        An `Estimate`.
+
+    Example:
+        >>> print(sr.plan_study("paper").cohorts["networks"].sum())
+        1100
+    """
+    workers = _checked(workers) or local.usual_workers()
+    with local.off_the_gpu():
+        plan = Plan(reading.read(study, networks))
+        path = _path(out, plan)
+        RunFolder.check_usable(path)
+        notes = [compiled_engine.NOT_BUILT] if _lacks_the_kernel(plan) else []
+        survey = Survey(plan, RunFolder(path), _other_folders(plan, reuse), copy=False)
+        at_hand = survey.at_hand(notes.append)
+        every = backlog.with_followers(backlog.pending_jobs(plan, at_hand))
+        cost = sum(pending.cost for pending in every)
+        engine = plan.study.settings.engine if compiled_engine.kernel() else "jax"
+        seconds = cost * estimate.seconds_per_cost(engine) if cost else 0
+    cohorts = pd.DataFrame(
+        {
+            "cohort": f"{each.cohort.label}-{each.cohort.identity}",
+            "networks": each.size,
+            "to_train": sum(at_hand[each.cohort.name(k)].to_train for k in range(each.size)),
+        }
+        for each in plan.cohorts.values()
+    )
+    return estimate.Estimate(
+        cohorts=cohorts,
+        to_measure=_networks_in(every),
+        seconds=seconds / workers,
+        megabytes=estimate.disk_bytes(plan) / 1e6,
+        workers=workers,
+        engine=_engines_in_words(plan),
+        out=path,
+        notes=notes,
     )
 
 
-def _left(tickets: list[backlog.Ticket]) -> str:
-    trained = sum(len(ticket.indices) for ticket in tickets if not ticket.items)
-    measured = {name for ticket in tickets for name in ticket.names}
-    return f"Left to do: train {trained:,} and measure {len(measured):,} networks."
+def _checked(workers: int | None) -> int | None:
+    return None if workers is None else limits.count(workers, "workers", limits.WORKERS)
 
 
-def _other_folders(plan: Plan, options: Options) -> list[RunFolder]:
-    paths = [*map(plan.study.setup.locate, plan.study.settings.reuse), *options.reuse]
-    return [open_folder(path) for path in paths]
+def _path(out: str | Path | None, plan: Plan) -> Path:
+    return Path("runs", plan.study.name) if out is None else Path(out).expanduser()
 
 
-def _engine(plan: Plan, console: Console) -> str:
-    asked = plan.study.settings.engine
-    if library.load() is None and asked == "native":
-        raise InputError(library.MISSING)
-    if library.load() is None and asked == "auto":
-        console.print(library.MISSING)
-    if library.load() is None or asked == "jax":
-        return "the JAX engine"
-    some = any(planned.uncovered for planned in plan.cohorts.values())
-    rest = ", and the JAX engine for what it does not cover" * some
-    return f"the compiled engine ({library.instruction_set()}){rest}"
+def _other_folders(plan: Plan, reuse: Any) -> list[RunFolder]:
+    of_the_study = map(plan.study.setup.locate, plan.study.settings.reuse)
+    given = (Path(path).expanduser() for path in as_list(reuse))
+    return [open_folder(path) for path in (*of_the_study, *given)]
 
 
-def _executor(plan: Plan, options: Options, folder: RunFolder) -> pool.Executor:
+def _adopt(folder: RunFolder, plan: Plan) -> None:
+    folder.adopt(plan.manifest(), tomli_w.dumps(plan.study.resolved()))
+    for source in plan.sources:
+        if source.path:
+            folder.write(f"code/{source.digest}-{source.path.name}", source.text.encode())
+    read_files = (plan.workspace.contents or {}) if plan.workspace else {}
+    for name, content in read_files.items():
+        if name.endswith(".py"):  # a module that such a file imports
+            folder.write(f"code/{files.sha256(content)[:16]}-{Path(name).name}", content)
+    for log in folder.failures():
+        log.unlink()
+
+
+def _executor(
+    plan: Plan, folder: RunFolder, workers: int | None, scheduler: str | None
+) -> local.Executor:
     settings = plan.study.settings
-    if options.scheduler:
-        return cluster.connect(options.scheduler)
-    if settings.cluster and options.workers is None:
+    if scheduler:
+        return cluster.connect(scheduler)
+    if settings.cluster and workers is None:
         return cluster.SlurmExecutor(settings.cluster)
-    gpus = [] if settings.engine == "native" else pool.visible_gpus()
-    return pool.LocalPool(options.workers, gpus, folder.path / "logs")
+    stays_on_the_cpu = settings.engine == CompiledEngine.name
+    gpus = [] if stays_on_the_cpu else local.visible_gpus()
+    return local.LocalPool(workers, gpus, folder.path / "logs")
+
+
+def _compute(
+    plan: Plan, at_hand: dict[str, AtHand], folder: RunFolder, executor: local.Executor, shown: bool
+) -> list[PendingJob]:
+    """Returns the jobs that failed."""
+    ready = backlog.pending_jobs(plan, at_hand, executor.together)
+    every = backlog.with_followers(ready)
+    to_train = _networks_in([pending for pending in ready if not pending.items])
+    engines = "the JAX engine" if executor.together > 1 else _engines_in_words(plan)
+    with JobProgress([pending.cost for pending in every], shown) as progress:
+        left = estimate.left_to_do(to_train, _networks_in(every))
+        progress.tell(f"{left} Running on {executor.description}, {engines}.")
+        return schedule.work_through(ready, executor, folder, plan, progress)
+
+
+def _networks_in(jobs: list[PendingJob]) -> int:
+    return len({name for pending in jobs for name in pending.names})
+
+
+def _lacks_the_kernel(plan: Plan) -> bool:
+    return compiled_engine.kernel() is None and plan.study.settings.engine == "auto"
+
+
+def _engines_in_words(plan: Plan) -> str:
+    names = {name for planned in plan.cohorts.values() for name in planned.engines}
+    if CompiledEngine.name not in names:
+        return "the JAX engine"
+    compiled = f"the compiled engine ({compiled_engine.chosen_instruction_set()})"
+    return compiled if len(names) == 1 else f"{compiled}, and the JAX engine for what it lacks"

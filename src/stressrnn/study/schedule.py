@@ -3,62 +3,66 @@
 from collections import deque
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from stressrnn import files
-from stressrnn.study.backlog import Ticket
+from stressrnn._util import files
+from stressrnn._util.progress import JobProgress
+from stressrnn.study.backlog import PendingJob
+from stressrnn.study.executors.local import Executor
 from stressrnn.study.folder import RunFolder
 from stressrnn.study.jobs import Done, Failure, Job
 from stressrnn.study.plan import Plan
-from stressrnn.study.pool import Executor
-from stressrnn.study.progress import Progress
 
 ATTEMPTS = 3
 
 
 def work_through(
-    tickets: list[Ticket], executor: Executor, folder: RunFolder, plan: Plan, progress: Progress
-) -> list[Ticket]:
-    """Returns the tickets that failed for good. All else is stored."""
-    waiting, failed = deque(tickets), []
-    running: dict[Future[Done | Failure], tuple[Ticket, Job]] = {}
+    pending_jobs: list[PendingJob],
+    executor: Executor,
+    folder: RunFolder,
+    plan: Plan,
+    progress: JobProgress,
+) -> list[PendingJob]:
+    """Returns the pending_jobs that failed for good. All else is stored."""
+    waiting, failed = deque(pending_jobs), []
+    running: dict[Future[Done | Failure], tuple[PendingJob, Job]] = {}
     while waiting or running:
         capacity = executor.capacity()
         while waiting and len(running) < capacity:
-            ticket = waiting.popleft()
-            job = ticket.job(folder, plan)
-            running[executor.submit(job)] = ticket, job
+            pending = waiting.popleft()
+            job = pending.job(folder, plan)
+            running[executor.submit(pending.parcel(job, plan))] = pending, job
         for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-            (ticket, job), outcome = running.pop(future), future.result()
+            (pending, job), outcome = running.pop(future), future.result()
             if isinstance(outcome, Done):
-                ticket.store(job, outcome, folder)
-                followers = ticket.followers(folder)
+                pending.store(job, outcome, folder)
+                followers = pending.followers(folder)
                 waiting.extendleft(followers)
-                progress.replace(_costs(ticket.then), _costs(followers))
-                progress.advance(ticket.cost)
+                progress.replace(_costs(pending.then), _costs(followers))
+                progress.advance(pending.cost)
                 continue
-            ticket.failures.append(outcome)
-            if outcome.worth_retrying and len(ticket.failures) < ATTEMPTS:
-                progress.tell(f"Retrying {_title(ticket)}: {outcome.summary}")
-                waiting.appendleft(ticket)
+            pending.failures.append(outcome)
+            if outcome.worth_retrying and len(pending.failures) < ATTEMPTS:
+                progress.tell(f"Retrying {_title(pending)}: {outcome.summary}")
+                waiting.appendleft(pending)
             else:
-                failed.append(ticket)
-                progress.tell(_record_failure(ticket, folder))
-                progress.replace(_costs([ticket, *ticket.then]), [])
+                failed.append(pending)
+                progress.tell(_record_failure(pending, folder))
+                progress.replace(_costs([pending, *pending.then]), [])
         progress.refresh()
     return failed
 
 
-def _costs(tickets: list[Ticket]) -> list[float]:
-    return [ticket.cost for ticket in tickets]
+def _costs(pending_jobs: list[PendingJob]) -> list[float]:
+    return [pending.cost for pending in pending_jobs]
 
 
-def _title(ticket: Ticket) -> str:
-    more = f" and {len(ticket.indices) - 1} more" if len(ticket.indices) > 1 else ""
-    return f"{ticket.purpose} of {ticket.names[0]}{more}"
+def _title(pending: PendingJob) -> str:
+    more = f" and {len(pending.indices) - 1} more" if len(pending.indices) > 1 else ""
+    return f"{pending.purpose} of {pending.names[0]}{more}"
 
 
-def _record_failure(ticket: Ticket, folder: RunFolder) -> str:
-    headline = f"{_title(ticket)} failed: {' '.join(ticket.failures[-1].summary.split())}"
-    attempts = [f"Attempt {k}: {f.summary}\n{f.log}" for k, f in enumerate(ticket.failures, 1)]
-    path = folder.failure_path(f"{files.slug(ticket.purpose)}-{ticket.names[0]}")
+def _record_failure(pending: PendingJob, folder: RunFolder) -> str:
+    headline = f"{_title(pending)} failed: {' '.join(pending.failures[-1].summary.split())}"
+    attempts = [f"Attempt {k}: {f.summary}\n{f.log}" for k, f in enumerate(pending.failures, 1)]
+    path = folder.failure_path(f"{files.slug(pending.purpose)}-{pending.names[0]}")
     folder.write(f"logs/{path.name}", "\n\n".join([headline, *attempts]).encode(errors="replace"))
     return f"{headline} (log: {path})"

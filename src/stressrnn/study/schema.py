@@ -1,18 +1,19 @@
 """The keys of a study file."""
 
-from typing import Annotated, Any, Self
+from pathlib import Path
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from stressrnn import limits
-from stressrnn.engine.library import ENGINES
-from stressrnn.errors import InputError
+from stressrnn._util import limits
+from stressrnn._util.errors import InputError
+from stressrnn._util.settings import NonNegative, Settings, Table, Text, as_list, one_of
+from stressrnn.engine.choice import ENGINES
 from stressrnn.experiments.design import BUILT_IN_GROUPS, NONE, Condition, OperatorOrNone, Overrides
-from stressrnn.experiments.experiment import Text
-from stressrnn.settings import NonNegative, Settings, as_list, one_of
-from stressrnn.stress import DISPERSION, Dispersion
+from stressrnn.stress.operator import DISPERSION, Dispersion
 
 Count = Annotated[int, Field(ge=1, le=limits.NETWORKS)]
+Folder = Annotated[str, BeforeValidator(lambda path: str(path) if isinstance(path, Path) else path)]
 Lines = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.,@-]+$")]
 
@@ -22,7 +23,7 @@ class CohortTable(Overrides):
 
     name: Text | None = None
     """Its name as a group of an experiment."""
-    folder: str | None = None
+    folder: Folder | None = None
     """A folder of .npz networks, which are used as they are."""
     paired_with: Text | None = None
     """An earlier folder of which this one holds edited copies, under the same file names."""
@@ -99,8 +100,8 @@ class StudyFile(Overrides):
     """Networks in each cohort."""
     engine: Annotated[str, one_of(ENGINES, "engine")] = "auto"
     """auto, native or jax. Once one is named, work that another did is done again."""
-    reuse: Lines = ()
+    reuse: Annotated[tuple[Folder, ...], BeforeValidator(as_list)] = ()
     """Run folders or exports to take matching networks and results from."""
     cluster: ClusterTable | None = None
     cohort: Annotated[tuple[CohortTable, ...], BeforeValidator(as_list)] = ()
-    experiment: Annotated[tuple[dict[str, Any], ...], BeforeValidator(as_list)] = ()
+    experiment: Annotated[tuple[Table, ...], BeforeValidator(as_list)] = ()

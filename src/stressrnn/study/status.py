@@ -12,12 +12,12 @@ def needs(
     plan: dict[str, Any], requests: Iterable[dict[str, Any]]
 ) -> dict[str, list[dict[str, Any]]]:
     """An experiment's requests, by the network that each applies to."""
-    found: dict[str, list[dict[str, Any]]] = {}
+    by_network: dict[str, list[dict[str, Any]]] = {}
     for request in requests:
         networks = plan["cohorts"][request["cohort"]]["networks"]
         for network in networks[:1] if request["first_only"] else networks:
-            found.setdefault(network["network"], []).append(request)
-    return found
+            by_network.setdefault(network["network"], []).append(request)
+    return by_network
 
 
 def lines(folder: RunFolder) -> list[str]:

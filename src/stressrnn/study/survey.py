@@ -1,13 +1,20 @@
 """What is at hand for a plan: in its own folder, and in the folders that it may reuse."""
 
+import contextlib
 import dataclasses
 import functools
+from collections import Counter
 from collections.abc import Callable, Sequence
 
-from stressrnn import files, limits, user_code
-from stressrnn.errors import InputError
+from stressrnn._util import file_watch, files, limits, user_code
+from stressrnn._util.errors import InputError
 from stressrnn.study.folder import RunFolder, Stored, merged
-from stressrnn.study.plan import Plan, Planned
+from stressrnn.study.plan import Plan, PlannedCohort
+
+_NEW_DEFAULTS = (
+    "This folder was run by version 0.1, whose defaults were steps = 12000, batch_size = 16 and "
+    "input_noise_scale = 1. To go on with its networks, state those in the study."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,10 +32,10 @@ class Survey:
     ) -> None:
         self._plan, self._folder, self._others, self._copy = plan, folder, others, copy
         self._sha256_now = functools.cache(
-            lambda name: files.sha256_of(plan.study.setup.folder / name)
+            lambda name: file_watch.state_of(plan.study.setup.folder, name)
         )
         self._damaged: list[str] = []
-        self._stale: dict[str, int] = {}
+        self._stale: Counter[str] = Counter()
         self._taken = 0
 
     def at_hand(self, tell: Callable[[str], None]) -> dict[str, AtHand]:
@@ -40,12 +47,21 @@ class Survey:
         for path in self._damaged:
             tell(f"{path} is damaged, and will be computed again.")
         for reason, count in self._stale.items():
-            tell(f"{count:,} networks are out of date: {reason}.")
+            tell(f"{count:,} {reason}.")
         if self._others:
             tell(f"{self._taken:,} networks come from other run folders.")
+        if any(each.to_train for each in at_hand.values()) and self._leaves_old_defaults():
+            tell(_NEW_DEFAULTS)
         return at_hand
 
-    def _look_for(self, planned: Planned, index: int) -> AtHand:
+    def _leaves_old_defaults(self) -> bool:
+        with contextlib.suppress(InputError, LookupError):
+            before, now = self._folder.plan(), self._plan.study.resolved()
+            tables = ("task", "training")
+            return before["unchecked"] and any(before["study"][t] != now[t] for t in tables)
+        return False
+
+    def _look_for(self, planned: PlannedCohort, index: int) -> AtHand:
         name, wanted = planned.cohort.name(index), planned.wanted(index)
         ours = self._own(planned, name)
         if planned.cohort.files and not ours.has_file:
@@ -56,11 +72,11 @@ class Survey:
         complete_without_file = ours.borrowed and wanted <= ours.results.keys()
         return AtHand(set(ours.results), to_train=not (ours.has_file or complete_without_file))
 
-    def _own(self, planned: Planned, name: str) -> Stored:
+    def _own(self, planned: PlannedCohort, name: str) -> Stored:
         ours = self._folder.stored(name)
         self._damaged += map(str, ours.damaged)
         if reason := self._why_stale(planned, ours):
-            self._stale[reason] = self._stale.get(reason, 0) + 1
+            self._stale[f"networks are out of date: {reason}"] += 1
             if self._copy:
                 self._folder.set_aside(name)
             return Stored()
@@ -71,7 +87,7 @@ class Survey:
             self._folder.rewrite(name, current)
         return current
 
-    def _from_users_folder(self, planned: Planned, index: int, ours: Stored) -> Stored:
+    def _from_users_folder(self, planned: PlannedCohort, index: int, ours: Stored) -> Stored:
         file = planned.cohort.files[index]
         content = files.read_small(file.path, limits.NETWORK_FILE_BYTES)
         if files.sha256(content) != file.sha256:
@@ -82,10 +98,13 @@ class Survey:
         return merged(ours, new)
 
     def _from_other(
-        self, planned: Planned, name: str, ours: Stored, other: RunFolder, wanted: set[str]
+        self, planned: PlannedCohort, name: str, ours: Stored, other: RunFolder, wanted: set[str]
     ) -> Stored:
         theirs = other.stored(name)
-        if theirs.sha256 is None or self._why_stale(planned, theirs):
+        if theirs.sha256 is None:
+            return ours
+        if reason := self._why_stale(planned, theirs):
+            self._stale[f"networks in {other.path} are out of date: {reason}"] += 1
             return ours
         theirs = self._current(planned, theirs)
         new_file = theirs.has_file and not ours.has_file
@@ -104,7 +123,7 @@ class Survey:
             self._folder.add(name, both, content)
         return both
 
-    def _why_stale(self, planned: Planned, stored: Stored) -> str | None:
+    def _why_stale(self, planned: PlannedCohort, stored: Stored) -> str | None:
         """Why a network of the right name is not the one that the study would train today."""
         if planned.cohort.files or stored.sha256 is None:
             return None
@@ -117,7 +136,7 @@ class Survey:
             return "their task now gives other trials"
         return None
 
-    def _current(self, planned: Planned, stored: Stored) -> Stored:
+    def _current(self, planned: PlannedCohort, stored: Stored) -> Stored:
         """Without the results for which a user's code read a file that has since changed."""
         results = {
             key: result

@@ -3,14 +3,17 @@
 import contextlib
 import dataclasses
 import os
+import sys
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
-from stressrnn import files, limits, user_code
-from stressrnn.errors import InputError
+from stressrnn._util import files, limits, user_code
+from stressrnn._util.code_digest import is_installed
+from stressrnn._util.errors import InputError
+from stressrnn._util.file_watch import is_content
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,11 +24,14 @@ class Workspace:
     hashes: dict[str, str]
     contents: dict[str, bytes] | None = dataclasses.field(repr=False)
     """None where they are too large to travel."""
+    search_path: list[str] = dataclasses.field(default_factory=lambda: _users_search_path())
+    """Where a class from the running program may import from."""
     run: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
     def of(cls, home: Path, sources: Iterable[user_code.Source]) -> Self:
-        hashes = user_code.files_read(sources)
+        states = user_code.files_read(sources)
+        hashes = {name: state for name, state in states.items() if is_content(name, state)}
         if sum((home / name).stat().st_size for name in hashes) > limits.TRAVELLING_BYTES:
             return cls(home, hashes, None)
         return cls(home, hashes, {name: (home / name).read_bytes() for name in hashes})
@@ -36,7 +42,7 @@ class Workspace:
             user_code.forget()
             _latest.clear()
             _latest[self.run] = self._here()
-        with user_code.inside(_latest[self.run][0]):
+        with user_code.inside(_latest[self.run][0], self.search_path):
             yield
 
     def _here(self) -> tuple[Path, object]:
@@ -57,6 +63,10 @@ class Workspace:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         return home, copy
+
+
+def _users_search_path() -> list[str]:
+    return [os.path.realpath(entry) for entry in sys.path if not is_installed(entry)]
 
 
 _latest: dict[str, tuple[Path, object]] = {}

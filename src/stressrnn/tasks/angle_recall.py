@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float
 from pydantic import Field
 
-from stressrnn.settings import Positive
+from stressrnn._util.settings import Positive
 from stressrnn.tasks.epoch_task import EpochTask
 from stressrnn.tasks.trials import Trials, time_average
 
@@ -61,5 +61,7 @@ class AngleRecall(EpochTask):
         return np.linspace(0, 2 * np.pi, self.n_channels, endpoint=False)
 
 
-def _degrees_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _degrees_between(
+    a: Float[np.ndarray, " trial"], b: Float[np.ndarray, " trial"]
+) -> Float[np.ndarray, " trial"]:
     return np.degrees(np.abs((a - b + np.pi) % (2 * np.pi) - np.pi))

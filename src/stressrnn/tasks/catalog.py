@@ -6,9 +6,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, Self
 
-from stressrnn import user_code
-from stressrnn.errors import choose
-from stressrnn.settings import split_kind
+from stressrnn._util import user_code
+from stressrnn._util.settings import split_kind
 from stressrnn.tasks.angle_recall import AngleRecall
 from stressrnn.tasks.context_decision import ContextDecision
 from stressrnn.tasks.delayed_comparison import DelayedComparison
@@ -29,44 +28,55 @@ KINDS: dict[str, type[Task]] = {
 
 @dataclasses.dataclass(frozen=True)
 class TaskSpec:
-    """All that another process needs to build a task."""
+    """A task as a value that can be compared, named and sent to another process."""
 
-    kind: str = "delayed_comparison"
+    task_class: type[Task] = DelayedComparison
     changed: str = "{}"
     """The settings that differ from the defaults, as JSON."""
-    source: user_code.Source | None = None
 
     def updated(self, table: Mapping[str, Any]) -> Self:
         """This task with other settings or, where `table` has a `kind`, a new task."""
         kind, settings = split_kind(table)
         if kind is None:
-            return self._with(self.build().replace(**settings))
-        if user_code.is_reference(kind):
-            source = user_code.Source.read(kind)
-            spec = type(self)(source.load(Task).__name__, source=source)
+            task = self.build().replace(**settings)
         else:
-            spec = type(self)(choose(kind, KINDS, "task"))
-        return spec._with(spec._class()(**settings))
+            task = user_code.class_named(kind, Task, KINDS, "task")(**settings)
+        return type(self)(type(task), json.dumps(task.changed(), sort_keys=True))
 
     def build(self) -> Task:
-        if self.source is None:
-            return _shipped(self)
-        built = self.source.loaded().built
-        if self not in built:
-            built[self] = self._class()(**json.loads(self.changed))
-        return built[self]
+        return _build(self)
+
+    @property
+    def kind(self) -> str:
+        return _SHIPPED_NAMES.get(self.task_class, self.task_class.__name__)
+
+    @property
+    def source(self) -> user_code.Source | None:
+        """Where the task is a user's own."""
+        return user_code.source_of(self.task_class)
 
     def identity(self) -> dict[str, Any]:
         code = {"code": self.source.digest} if self.source else {}
         return {"kind": self.kind, "settings": self.build().identity(), **code}
 
-    def _class(self) -> type[Task]:
-        return self.source.load(Task) if self.source else KINDS[self.kind]
 
-    def _with(self, task: Task) -> Self:
-        return dataclasses.replace(self, changed=json.dumps(task.changed(), sort_keys=True))
+def name_in_a_study(task_class: type) -> str:
+    source = user_code.source_of(task_class)
+    return source.reference(task_class) if source else _SHIPPED_NAMES[task_class]
+
+
+_SHIPPED_NAMES: dict[type, str] = {task_class: name for name, task_class in KINDS.items()}
+
+
+def _build(spec: TaskSpec) -> Task:
+    if spec.source is None:
+        return _build_shipped(spec)
+    built = spec.source.built  # which is forgotten with the user's code
+    if spec not in built:
+        built[spec] = spec.task_class(**json.loads(spec.changed))
+    return built[spec]
 
 
 @functools.lru_cache(maxsize=256)
-def _shipped(spec: TaskSpec) -> Task:
-    return spec._class()(**json.loads(spec.changed))
+def _build_shipped(spec: TaskSpec) -> Task:
+    return spec.task_class(**json.loads(spec.changed))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stressrnn.settings import Fraction, Many, Positive, Range
+from stressrnn._util.settings import Fraction, Many, Positive, Range
 from stressrnn.tasks.epoch_task import EpochTask, choice
 from stressrnn.tasks.trials import Trials
 

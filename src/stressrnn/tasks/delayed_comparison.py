@@ -4,8 +4,8 @@ from typing import Annotated
 
 import numpy as np
 
-from stressrnn.errors import InputError
-from stressrnn.settings import FirstDefault, Many, NonNegative, Range
+from stressrnn._util.errors import InputError
+from stressrnn._util.settings import FirstDefault, Many, NonNegative, Range
 from stressrnn.tasks.epoch_task import EpochTask
 from stressrnn.tasks.trials import Trials
 
@@ -15,6 +15,8 @@ class DelayedComparison(EpochTask):
 
     Ties have the target (0.5, 0.5), and are never scored.
     """
+
+    typical = "median"  # as in the paper. Its stimuli vary smoothly from trial to trial.
 
     input_noise_scale: Annotated[NonNegative, FirstDefault(1.0)] = 3.162
     """Multiplies the input noise. 3.162 is sqrt(2 / alpha) for the default network."""

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Shaped
 
-from stressrnn import limits
-from stressrnn.errors import InputError
-from stressrnn.settings import Fraction, NonNegative, Positive, Range
+from stressrnn._util import limits
+from stressrnn._util.errors import InputError
+from stressrnn._util.settings import Fraction, NonNegative, Positive, Range
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
 
@@ -18,7 +18,17 @@ Epochs = dict[str, Bool[np.ndarray, "trial time"]]
 class EpochTask(Task):
     """A task that runs from `fixation`, through epochs of its own, to a `decision`.
 
-    Write `draw` with `timeline` and `assemble`.
+    Write its `draw` with `timeline` and `assemble`.
+
+    Example:
+        >>> class Side(sr.tasks.EpochTask):
+        ...     def draw(self, n, rng):
+        ...         epochs = self.timeline(n, rng, cue=self.stimulus_ms, delay=self.delay_ms)
+        ...         right = rng.random(n) < 0.5
+        ...         cue = epochs["cue"] * right[:, None]
+        ...         return self.assemble(rng, epochs, [cue], sr.tasks.choice(right))
+        >>> Side().n_inputs
+        2
     """
 
     trial_ms: Positive = 2000.0
@@ -45,7 +55,20 @@ class EpochTask(Task):
     def timeline(
         self, n: int, rng: np.random.Generator, **durations_ms: float | tuple[float, float]
     ) -> Epochs:
-        """`fixation`, then the given epochs in order, then `decision` to the trial's end."""
+        """Lay out `fixation`, then your epochs in order, then `decision` to the trial's end.
+
+        Args:
+            n: Number of trials.
+            rng: The one that `draw` was given.
+            **durations_ms: Each epoch's length, by its name: a number, or a range `(low, high)`.
+
+        Returns:
+            For each epoch, an array (trial, time) that is true on its steps.
+
+        Example:
+            >>> list(task.timeline(2, np.random.default_rng(0), cue=200, delay=(400, 900)))
+            ['fixation', 'cue', 'delay', 'decision']
+        """
         edges, latest = [np.zeros(n, np.int32)], 0
         for name, duration in {"fixation": self.fixation_ms, **durations_ms}.items():
             ends = duration if isinstance(duration, tuple) else (duration, duration)
@@ -64,14 +87,28 @@ class EpochTask(Task):
         self,
         rng: np.random.Generator,
         epochs: Epochs,
-        channels: Sequence[Float[np.ndarray, "trial time"] | Bool[np.ndarray, "trial time"]],
-        answer: Float[np.ndarray, "trial output"],
-        **metadata: np.ndarray,
+        channels: Sequence[Shaped[np.ndarray, "trial time"]],
+        answer: Shaped[np.ndarray, "trial output"],
+        **metadata: Shaped[np.ndarray, "trial ..."],
     ) -> Trials:
-        """Trials with the fixation input before `channels`, and `answer` as the decision's target.
+        """Make trials from their signals, adding the fixation input, noise and the loss mask.
 
-        Metadata named `remembered` is what the memory decoder reads out, and `evidence` is the
-        axis of a psychometric curve.
+        Args:
+            rng: The one that `draw` was given.
+            epochs: From `timeline`.
+            channels: The signal of each input after fixation's, (trial, time).
+            answer: The outputs' target during the decision, (trial, output).
+            **metadata: What varies from trial to trial. `remembered` is what `decode` reads out,
+                and `evidence` is the axis of a psychometric curve.
+
+        Returns:
+            `Trials`.
+
+        Example:
+            >>> rng = np.random.default_rng(0)
+            >>> epochs = task.timeline(2, rng, cue=200)
+            >>> task.assemble(rng, epochs, [epochs["cue"]], np.eye(2)).inputs.shape
+            (2, 100, 2)
         """
         decision = epochs["decision"]
         n, steps = decision.shape
@@ -102,6 +139,20 @@ class EpochTask(Task):
         return self.input_noise_scale * low * np.exp(spread * rng.random(n))
 
 
-def choice(index: np.ndarray, n_choices: int = 2) -> Float[np.ndarray, "trial output"]:
-    """One-hot answers."""
+def choice(
+    index: Shaped[np.ndarray, " trial"], n_choices: int = 2
+) -> Float[np.ndarray, "trial output"]:
+    """Turn the number of each trial's right choice into targets for the outputs.
+
+    Args:
+        index: For each trial, from 0. False and true are 0 and 1.
+        n_choices: Number of outputs.
+
+    Returns:
+        (trial, output), with 1 for the right choice and 0 for the others.
+
+    Example:
+        >>> sr.tasks.choice(np.array([True, False])).tolist()
+        [[0.0, 1.0], [1.0, 0.0]]
+    """
     return np.eye(n_choices)[index.astype(int)]

@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Integer
 from pydantic import AfterValidator
 
-from stressrnn import limits, seeds
-from stressrnn.errors import InputError, choose
-from stressrnn.extras import require
-from stressrnn.settings import Many, Name, NonNegative, Positive, keyed
+from stressrnn._util import limits, seeds
+from stressrnn._util.errors import InputError, choose
+from stressrnn._util.extras import require
+from stressrnn._util.settings import Many, Name, NonNegative, Positive, keyed
 from stressrnn.tasks.task import Task, score_choices
 from stressrnn.tasks.trials import Trials
 
@@ -21,7 +21,7 @@ _PROBE_TRIALS = 500
 @dataclasses.dataclass(frozen=True)
 class _Episode:
     observations: Float[np.ndarray, "time input"]
-    labels: np.ndarray
+    labels: Integer[np.ndarray, " time"]
     periods: dict[str, slice]
 
 
@@ -79,9 +79,8 @@ class NeuroGym(Task):
     def chance(self) -> float:
         """The share of the commonest answer, or the even share where that fits what was seen."""
         commonest, even = max(self._layout.answers.values()), 1 / len(self._layout.answers)
-        return (
-            even if commonest - even < 4 * (even * (1 - even) / _PROBE_TRIALS) ** 0.5 else commonest
-        )
+        standard_error = (even * (1 - even) / _PROBE_TRIALS) ** 0.5
+        return even if commonest - even < 4 * standard_error else commonest
 
     @cached_property
     def _layout(self) -> _Layout:

@@ -3,14 +3,14 @@
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from stressrnn import limits, seeds
-from stressrnn.errors import InputError, not_a, unknown
-from stressrnn.settings import Positive, Settings
+from stressrnn._util import limits, seeds
+from stressrnn._util.errors import InputError, not_a, unknown
+from stressrnn._util.settings import Positive, Settings, as_list
 from stressrnn.tasks.trials import Trials, time_average
 
 _BLOCK_TRIALS = 1000
@@ -19,16 +19,33 @@ _REPEATED_TRIALS, _FINGERPRINT_TRIALS = 64, 256
 
 
 class Task(Settings):
-    """Subclass this, declare your settings as annotated fields, and write `draw`.
+    """The base of every task. Declare your settings as annotated fields, and write `draw`.
 
     The default scoring takes each output as one choice, read during the epoch `decision`.
+
+    Attributes:
+        dt_ms: Length of one step.
+        medians: The scores to sum up by their median over trials. The others are means.
+        typical: How rates, drives, `mse` and `confidence` are summed up over trials.
+        chance: The accuracy of a constant answer. Override it along with `score`.
+        memoryless_accuracy: The accuracy that needs no memory, or None where that is not known.
+        example: A few trials, which tell the task's shapes, epochs and metadata.
+        n_inputs: Number of inputs.
+        n_outputs: Number of outputs.
+        n_steps: Steps in a trial.
+        block_size: Trials that are drawn at a time.
+
+    Example:
+        >>> task.replace(delay_ms=2000).n_steps
+        155
     """
 
     dt_ms: Positive = 20.0
     """Length of one step."""
 
     medians: ClassVar[tuple[str, ...]] = ()
-    """The scores to sum up by their median over trials, beside `confidence`. Others are means."""
+    # Where trials are of a few kinds, as go and no-go are, a median would jump from one to another.
+    typical: ClassVar[Literal["median", "interquartile mean"]] = "interquartile mean"
 
     def __init__(self, /, **settings: Any) -> None:
         super().__init__(**settings)
@@ -36,7 +53,7 @@ class Task(Settings):
         limits.count(self.n_outputs, "the number of outputs", limits.CHANNELS)
         self._check_that_it_repeats()
         scores = self.scores  # a faulty score fails here, before any training
-        for name in self.medians:
+        for name in as_list(self.medians):
             if name == "accuracy":
                 raise InputError("accuracy is always a mean. Its median is `accuracy_median`.")
             if name not in scores:
@@ -45,13 +62,39 @@ class Task(Settings):
             raise InputError(f"{type(self).__name__}.chance must be a share from 0 to 1.")
 
     def draw(self, n: int, rng: np.random.Generator) -> Trials:
-        """`n` trials, with all chance taken from `rng`, and always the same number of steps."""
+        """Make trials. This is the one method that a task must define.
+
+        Args:
+            n: How many.
+            rng: The source of all chance.
+
+        Returns:
+            `Trials`, always with the same number of steps.
+
+        Example:
+            >>> len(task.draw(3, np.random.default_rng(0)))
+            3
+        """
         raise InputError(f"{type(self).__name__} must define draw(self, n, rng).")
 
     def score(
         self, trials: Trials, outputs: Float[np.ndarray, "trial time output"]
     ) -> dict[str, Float[np.ndarray, " trial"]]:
-        """Measures by name. `accuracy` is required, and is NaN where no answer is right."""
+        """Judge a network's outputs.
+
+        Args:
+            trials: The trials.
+            outputs: (trial, time, output).
+
+        Returns:
+            One number a trial for each score, by name. `accuracy` is required. It runs from 0 to 1,
+            and is NaN where no answer is right.
+
+        Example:
+            >>> trials = task.replace(evidence=0.5).sample(2)
+            >>> task.score(trials, trials.targets)["accuracy"].tolist()
+            [1.0, 1.0]
+        """
         if "decision" not in trials.epochs or self.n_outputs < 2:
             raise InputError(
                 f"{type(self).__name__} needs its own score(): the default one compares two or "
@@ -71,11 +114,14 @@ class Task(Settings):
                 f"{type(self).__name__}.score gave {sorted(scores)} after {sorted(self.scores)}. "
                 "Give every score each time, as NaN on the trials that lack it."
             )
-        if "accuracy" not in scores or any(v.shape != (len(trials),) for v in scores.values()):
-            raise InputError(
-                f"{type(self).__name__}.score must return 'accuracy', and one value per trial "
-                "for each measure."
-            )
+        if "accuracy" not in scores:
+            raise InputError(f"{type(self).__name__}.score must return 'accuracy'.")
+        for name, values in scores.items():
+            if values.shape != (len(trials),):
+                raise InputError(
+                    f"{type(self).__name__}.score must give one value per trial, but for "
+                    f"{len(trials)} trials {name!r} has the shape {values.shape}."
+                )
         outside = scores["accuracy"][np.abs(scores["accuracy"] - 0.5) > 0.5 + 1e-6]
         if len(outside):
             raise InputError(
@@ -118,7 +164,7 @@ class Task(Settings):
         outputs = rng.integers(9, size=trials.targets.shape).astype(np.float32) / 8
         scores = {k: v.astype(np.float32).tolist() for k, v in self.credit(trials, outputs).items()}
         facts = self.chance, self.memoryless_accuracy
-        summed_up = seeds.digest(scores, list(self.medians), [str(fact) for fact in facts])
+        summed_up = seeds.digest(scores, list(as_list(self.medians)), [str(fact) for fact in facts])
         return {"trials": trials.digest()[:16], "scores": summed_up[:16]}
 
     @property
@@ -140,7 +186,19 @@ class Task(Settings):
         return max(1, min(_BLOCK_TRIALS, _BLOCK_VALUES // values))
 
     def sample(self, n_trials: int, seed: int = 0) -> Trials:
-        """Test trials. The same seed gives the same trials, and never those of training."""
+        """Make test trials, which are never those of training.
+
+        Args:
+            n_trials: How many.
+            seed: The same seed gives the same trials.
+
+        Returns:
+            `Trials`.
+
+        Example:
+            >>> task.sample(10).inputs.shape
+            (10, 100, 3)
+        """
         n_trials = limits.count(n_trials, "n_trials", limits.TRIALS)
         size = 8 * n_trials * self.n_steps * (self.n_inputs + self.n_outputs + 3)
         limits.check_memory(size, f"{n_trials:,} trials", "`evaluate` streams any number.")
@@ -183,7 +241,19 @@ class Task(Settings):
         self.credit(first, first.targets)
 
     def steps(self, duration_ms: float, name: str) -> int:
-        """A duration in whole steps, rounded down."""
+        """Turn a duration into whole steps, rounding down.
+
+        Args:
+            duration_ms: At least one step.
+            name: What to call it in an error.
+
+        Returns:
+            The number of steps.
+
+        Example:
+            >>> task.steps(250, "the stimulus")
+            12
+        """
         steps = duration_ms / self.dt_ms + 1e-9
         if steps < 1:
             raise InputError(
@@ -216,11 +286,11 @@ def score_choices(
     }
 
 
-def _largest(values: np.ndarray) -> np.ndarray:
+def _largest(values: Float[np.ndarray, "trial choice"]) -> Bool[np.ndarray, "trial choice"]:
     return values == functools.reduce(np.maximum, values.T)[:, None]  # faster than max(axis=1)
 
 
-def _margin(outputs: np.ndarray) -> np.ndarray:
+def _margin(outputs: Float[np.ndarray, "trial time choice"]) -> Float[np.ndarray, "trial time"]:
     """Winner minus runner-up at each step."""
     best, second = outputs[:, :, 0], np.full(outputs.shape[:2], -np.inf, outputs.dtype)
     for k in range(1, outputs.shape[2]):

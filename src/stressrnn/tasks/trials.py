@@ -7,31 +7,40 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Bool, Float32
+from jaxtyping import Bool, Float, Float32, Shaped
 
-from stressrnn import limits
-from stressrnn.arrays import numbers
-from stressrnn.errors import InputError
+from stressrnn._util import limits
+from stressrnn._util.arrays import numbers
+from stressrnn._util.errors import InputError
 
 MASK_EPSILON = 1e-6
 """Added to the sum of a trial's mask in the paper's Eq. 4."""
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Trials:
-    """Inputs, targets and the loss mask, with named epochs and what varied from trial to trial.
+    """Some trials of a task. Index it like an array to pick among them.
 
-    Steps that belong to no epoch are padding, and count in no loss or measure.
-    Index it like an array to pick trials: `trials[:10]`.
+    Attributes:
+        inputs: (trial, time, input).
+        targets: What the outputs should be, (trial, time, output).
+        mask: The weight of each step in the loss, (trial, time).
+        epochs: For each name, an array (trial, time) that is true on its steps.
+        metadata: What varied, with one value for each trial.
+        dt_ms: Length of one step. A task fills it in, and only a network with that step runs them.
+        valid: False on steps that are in no epoch. They are padding, and count in nothing.
+
+    Example:
+        >>> task.sample(100)[:10]
+        Trials(10 of 100 steps, 3 inputs; fixation, s1, delay, s2, decision)
     """
 
     inputs: Float32[np.ndarray, "trial time input"]
     targets: Float32[np.ndarray, "trial time output"]
     mask: Float32[np.ndarray, "trial time"]
     epochs: dict[str, Bool[np.ndarray, "trial time"]]
-    metadata: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    metadata: dict[str, Shaped[np.ndarray, "trial ..."]] = dataclasses.field(default_factory=dict)
     dt_ms: float | None = None
-    """Length of one step. A task fills it in, and only a network with that step runs them."""
     valid: Bool[np.ndarray, "trial time"] = dataclasses.field(init=False)
 
     def __post_init__(self) -> None:
@@ -91,15 +100,19 @@ class Trials:
                 content.update(values.tobytes())
         return content.hexdigest()
 
+    def __repr__(self) -> str:
+        trials, steps, inputs = self.inputs.shape
+        return f"Trials({trials:,} of {steps} steps, {inputs} inputs; {', '.join(self.epochs)})"
+
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def __getitem__(self, index: int | slice | np.ndarray) -> Self:
+    def __getitem__(self, index: Any) -> Self:
         picked = index if isinstance(index, slice) else np.atleast_1d(index)
         return self._combine([self], lambda arrays: arrays[0][picked])
 
     @classmethod
-    def _combine(cls, parts: Sequence[Self], how: Callable[[list[np.ndarray]], Any]) -> Self:
+    def _combine(cls, parts: Sequence[Self], how: Callable[[list[Any]], Any]) -> Self:
         return cls(
             how([part.inputs for part in parts]),
             how([part.targets for part in parts]),
@@ -110,11 +123,13 @@ class Trials:
         )
 
 
-def _finite(value: Any, name: str, axes: str) -> np.ndarray:
+def _finite(value: Any, name: str, axes: str) -> Float32[np.ndarray, "..."]:
     return numbers(value, f"{name} ({axes})", (None,) * len(axes.split(",")), copy=False)
 
 
-def time_average(values: np.ndarray, when: Bool[np.ndarray, "trial time"]) -> np.ndarray:
+def time_average(
+    values: Float[np.ndarray, "trial time *rest"], when: Bool[np.ndarray, "trial time"]
+) -> Float[np.ndarray, "trial *rest"]:
     """The mean of `values[trial, time, ...]` over the chosen steps of each trial, as float64."""
     flat, weights = values.reshape(*when.shape, -1), when.astype(np.float32)
     with np.errstate(all="ignore"):

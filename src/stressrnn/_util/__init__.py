@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of networks: errors, limits, files, seeds and settings."""

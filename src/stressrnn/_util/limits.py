@@ -1,0 +1,41 @@
+"""Size limits. Each lies well above real use, and is checked before anything is allocated."""
+
+import numbers
+
+import psutil
+
+from stressrnn._util.errors import InputError
+
+UNITS = 5_000
+CHANNELS = 1_000  # inputs, and outputs
+CELL_TYPES = 8
+TRIAL_STEPS = 20_000
+TRAINING_STEPS = 1_000_000
+BATCH_SIZE = 4_096  # times TRAINING_STEPS, still fits the 32 bits that number a trial
+TRIALS = 100_000_000  # of one evaluation, realisations included
+NETWORKS = 100_000  # of one study
+WORKERS = 1_024
+DELTA = 100.0
+DISPERSION = 10.0
+TIMED_EPOCHS = 4  # different epochs in one stress
+STUDY_FILE_BYTES = 2**20
+TRAVELLING_BYTES = 2**26  # of the files that a user's code reads
+NETWORK_FILE_BYTES = 2**30  # unpacked
+
+
+def count(value: object, name: str, most: int, least: int = 1) -> int:
+    """Return `value` as an int, if it is a whole number within bounds."""
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (real and least <= value <= most and value == int(value)):  # type: ignore[operator, call-overload]
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+    return int(value)  # type: ignore[call-overload]
+
+
+def check_memory(needed: float, what: str, advice: str) -> None:
+    """Refuse work that needs more than half of this machine's memory."""
+    allowed = psutil.virtual_memory().total / 2
+    if needed > allowed:
+        raise InputError(
+            f"{what} needs {needed / 1e9:,.1f} GB, and the limit is half of this machine's "
+            f"memory ({allowed / 1e9:.1f} GB). {advice}"
+        )

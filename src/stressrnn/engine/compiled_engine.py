@@ -1,0 +1,170 @@
+"""The compiled engine, which study files call `native`: finding kernel/, and the calls into it."""
+
+import ctypes
+import dataclasses
+import functools
+import importlib.util
+import itertools
+import os
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float32
+
+from stressrnn._util.errors import choose
+from stressrnn.engine.interface import (
+    EVERY_NETWORK_HAS,
+    Batch,
+    Model,
+    Objective,
+    Observation,
+    Outputs,
+    PerStep,
+    Rates,
+    Size,
+    Weights,
+)
+from stressrnn.engine.jax_engine import read_out
+from stressrnn.model.equations import Array
+
+if TYPE_CHECKING:
+    from jaxlib.xla_client import Device
+
+NOT_BUILT = (
+    "The compiled engine is not built, so stressrnn is on the slower JAX engine. To get the "
+    "faster one, install a C++17 compiler (GCC 9 or Clang 10, or later) and reinstall "
+    "stressrnn with `pip install --force-reinstall --no-deps --no-cache-dir PATH`."
+)
+
+
+@functools.cache
+def kernel() -> ctypes.CDLL | None:
+    """None where the package was installed without a compiler."""
+    spec = importlib.util.find_spec("stressrnn._kernel")
+    if spec is None or spec.origin is None:
+        return None
+    library = ctypes.CDLL(spec.origin)
+    library.stressrnn_instruction_set.restype = ctypes.c_char_p
+    return library
+
+
+def instruction_sets() -> list[str]:
+    """The builds that this CPU can run, fastest first."""
+    library = kernel()
+    if library is None:
+        return []
+    names = map(library.stressrnn_instruction_set, itertools.count())
+    return [name.decode() for name in itertools.takewhile(bool, names)]
+
+
+def chosen_instruction_set() -> str:
+    """The fastest build, or the one that the variable STRESSRNN_ISA names."""
+    runnable = instruction_sets()
+    return choose(os.environ.get("STRESSRNN_ISA") or runnable[0], runnable, "STRESSRNN_ISA")
+
+
+@functools.cache
+def _registered(symbol: str) -> str:
+    handler = jax.ffi.pycapsule(getattr(kernel(), symbol))
+    jax.ffi.register_ffi_target(symbol, handler, platform="cpu")
+    return symbol
+
+
+@dataclasses.dataclass(frozen=True)
+class CompiledEngine:
+    instruction_set: str = dataclasses.field(default_factory=chosen_instruction_set)
+
+    name: ClassVar[str] = "native"
+    supports: ClassVar[frozenset[str]] = EVERY_NETWORK_HAS | {
+        "activation relu",
+        "stress on synapses",
+        "stress on gain",
+        "stress on added_variance",
+    }
+    trains_networks_together: ClassVar[bool] = False
+
+    def device(self) -> "Device":
+        return jax.local_devices(backend="cpu")[0]
+
+    def bytes_per_trial(self, size: Size, keep_rates: bool) -> int:
+        per_step = size.populations**2 + (size.units if keep_rates else 0)
+        return 4 * (3 * size.units + size.steps * per_step)
+
+    def rollout(self, weights: Weights, model: Model, batch: Batch) -> tuple[Rates, Outputs]:
+        rates = _rates(self, weights, model, batch)
+        return rates, read_out(weights, batch, rates)
+
+    def observe(
+        self, weights: Weights, model: Model, batch: Batch, step_weight: PerStep, keep_rates: bool
+    ) -> Observation:
+        trials, steps, _ = batch.inputs.shape
+        units, outputs = weights.out.shape
+        shapes = [
+            (trials if keep_rates else 0, steps, units),
+            (trials, steps, outputs),
+            (trials, steps, model.n_populations, model.n_populations),
+            (trials, units),
+        ]
+        extra = model.population, step_weight
+        rates, *rest = self._call("stressrnn_observe", shapes, weights, model, batch, *extra)
+        return Observation(rates if keep_rates else None, *rest)
+
+    def loss_and_gradient(
+        self,
+        weights: Weights,
+        model: Model,
+        batch: Batch,
+        objective: Objective,
+        d_rates: Rates | None = None,
+    ) -> tuple[Float32[Array, ""], Weights]:
+        trained = weights.rec, weights.inp, weights.out, weights.x0
+        shapes = [(), *(array.shape for array in trained)]
+        extra = *objective, np.zeros(0, np.float32) if d_rates is None else d_rates
+        loss, rec, inp, out, x0 = self._call(
+            "stressrnn_gradient", shapes, weights, model, batch, *extra
+        )
+        return loss, Weights(rec, inp, out, x0, None, None)
+
+    def _call(
+        self,
+        symbol: str,
+        shapes: list[tuple[int, ...]],
+        weights: Weights,
+        model: Model,
+        batch: Batch,
+        *extra: Any,
+    ) -> list[Any]:
+        alpha = model.cells.alpha
+        gain = jnp.broadcast_to(batch.gain[:, 0], (len(batch.inputs), model.n_units))
+        noise_sd = jnp.sqrt(2 * alpha * (model.noise**2 + batch.added_variance[:, 0]))
+        network = weights.rec, weights.inp, weights.out, weights.x0, alpha
+        trials = batch.inputs, model.key, batch.trial_id, gain, noise_sd
+        blocks = batch.log_mean, model.log_sd, model.sources, model.targets
+        results = [jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes]
+        call = jax.ffi.ffi_call(_registered(symbol), results, vmap_method="sequential")
+        build = np.int64(instruction_sets().index(self.instruction_set))
+        return list(call(*network, *trials, *blocks, *extra, isa=build))
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _rates(engine: CompiledEngine, weights: Weights, model: Model, batch: Batch) -> Any:
+    no_steps = jnp.zeros(batch.inputs.shape[:2], jnp.float32)
+    return engine.observe(weights, model, batch, no_steps, keep_rates=True).rates
+
+
+def _forward(engine: CompiledEngine, *arguments: Any) -> tuple[Rates, tuple[Any, ...]]:
+    return _rates(engine, *arguments), arguments
+
+
+def _backward(engine: CompiledEngine, saved: tuple[Any, ...], d_rates: Rates) -> tuple[Any, ...]:
+    # The kernel runs each trial again, which leaves its stressed matrix in the cache.
+    weights, model, batch = saved
+    zero = jnp.zeros(d_rates.shape[:2], jnp.float32)
+    nothing = Objective(jnp.zeros((*zero.shape, weights.out.shape[1]), jnp.float32), zero, zero)
+    return engine.loss_and_gradient(weights, model, batch, nothing, d_rates)[1], None, None
+
+
+_rates.defvjp(_forward, _backward)

@@ -1,0 +1,171 @@
+"""A network set up to run: the step from NumPy objects to an engine's arrays, and back."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Annotated, Any, TypeVar
+
+import jax
+import numpy as np
+from jaxtyping import Bool
+
+from stressrnn._util.errors import InputError
+from stressrnn._util.seeds import derive
+from stressrnn.engine import choice
+from stressrnn.engine.interface import Batch, Engine, Model, Observation, Size, Weights
+from stressrnn.model.network import Network, check_channels
+from stressrnn.stress import Stress
+from stressrnn.stress.combined import checked_stress
+from stressrnn.stress.draws import Sampler
+from stressrnn.tasks.task import Task, check_task
+from stressrnn.tasks.trials import Trials
+
+Tree = TypeVar("Tree")
+Stacked = Annotated[Tree, "with a leading axis of networks on each array"]
+
+
+class Simulator:
+    """A network under a stress, with its random streams. Each trial that it runs is a new one."""
+
+    def __init__(self, network: Network, stress: Stress | None, seed: int, engine: str) -> None:
+        check_network(network)
+        self.network, stress = network, checked_stress(stress)
+        self._sampler = sampler = Sampler(stress, network, seed)
+        self._trials_run = 0
+        self.engine = choice.select(engine, network, stress)
+        self.cell_types, population = np.unique(network.cell_type, return_inverse=True)
+        matrices = network.w_rec, network.w_in, network.w_out
+        rec, inp, out = (np.ascontiguousarray(w.T) for w in matrices)
+        self.weights = Weights(rec, inp, out, network.x0, network.b_rec, network.b_out)
+        self.model = Model(
+            cells=network.cells,
+            noise=network.noise,
+            population=population.astype(np.int32),
+            key=np.array(divmod(derive(seed, "engine"), 2**32), np.uint32),
+            log_sd=sampler.log_sd,
+            sources=sampler.sources,
+            targets=sampler.targets,
+            stressed_sources=np.flatnonzero(sampler.sources.any(axis=0)).astype(np.int32),
+            blocks_by_phase=sampler.blocks_by_phase,
+            n_populations=len(self.cell_types),
+        )
+
+    def size(self, n_steps: int) -> Size:
+        stressed_rows = len(self.model.blocks_by_phase) * len(self.model.stressed_sources)
+        return Size(self.network.n_units, n_steps, len(self.cell_types), stressed_rows)
+
+    def batch(self, trials: Trials) -> Batch:
+        """Give these trials their numbers and their stress."""
+        if trials.inputs.shape[2] != self.network.n_inputs:
+            raise InputError(
+                f"the network has {self.network.n_inputs} inputs, but the trials have shape "
+                f"(trial, time, input) = {trials.inputs.shape}."
+            )
+        if trials.dt_ms not in (None, self.network.dt_ms):
+            raise InputError(
+                f"the network has steps of {self.network.dt_ms:g} ms, but the task of these "
+                f"trials has steps of {trials.dt_ms:g} ms."
+            )
+        first, self._trials_run = self._trials_run, self._trials_run + len(trials)
+        ids = np.arange(first, self._trials_run, dtype=np.uint32)
+        return Batch(trials.inputs, ids, *self._sampler.draw(len(trials), trials.epochs))
+
+
+def check_network(given: object) -> None:
+    if not isinstance(given, Network):
+        raise InputError(
+            f"expected a Network, not {type(given).__name__}. "
+            "The result of `train` holds its network as `.network`."
+        )
+
+
+def check_cohort(networks: Sequence[Network], seeds: Sequence[int]) -> None:
+    if isinstance(networks, Network) or np.ndim(seeds) != 1:
+        raise InputError("a cohort needs a list of networks, and a list with a seed for each.")
+    if len(networks) != len(seeds) or not len(networks):
+        raise InputError(f"{len(networks)} networks need as many seeds, not {len(seeds)}.")
+    for network in networks:
+        check_network(network)
+
+
+def simulators_for(
+    networks: Sequence[Network],
+    task: Task,
+    stress: Stress | None,
+    seeds: Sequence[int],
+    engine: str,
+) -> list[Simulator]:
+    """A simulator for each network and its seed. The networks must fit the task."""
+    check_cohort(networks, seeds)
+    check_task(task)
+    simulators = [
+        Simulator(net, stress, seed, engine) for net, seed in zip(networks, seeds, strict=True)
+    ]
+    for network in networks:
+        check_channels(network, task)
+    return simulators
+
+
+class Ensemble:
+    """Simulators of one shape that run as one program, with a leading axis of networks."""
+
+    def __init__(self, simulators: Sequence[Simulator]) -> None:
+        shapes = {
+            str(jax.tree.map(np.shape, (simulator.weights, simulator.model)))
+            for simulator in simulators
+        }
+        if len(shapes) != 1:
+            raise InputError("networks run together must share their sizes, types and activation.")
+        self.simulators, self.engine = simulators, simulators[0].engine
+        choice.note_use(self.engine)
+        self.weights = self.place([simulator.weights for simulator in simulators])
+        self.model = self.place([simulator.model for simulator in simulators])
+
+    def place(self, trees: Sequence[Tree]) -> Stacked[Tree]:
+        """One tree of arrays per network, stacked and on the engine's device."""
+        stacked = jax.tree.map(
+            lambda *leaves: np.stack(leaves) if len(leaves) > 1 else leaves[0][None], *trees
+        )
+        return jax.device_put(stacked, self.engine.device())
+
+    def observe(
+        self, trials: Sequence[Trials], keep_rates: bool = False
+    ) -> Iterator[list[tuple[Trials, Observation]]]:
+        """Run each network on its own trials, in as few chunks as memory allows."""
+        n, n_steps = trials[0].mask.shape
+        each = self.engine.bytes_per_trial(self.simulators[0].size(n_steps), keep_rates)
+        needed = n * each * len(self.simulators)
+        n_chunks = min(n, math.ceil(needed / choice.memory_budget(self.engine)))
+        size = math.ceil(n / n_chunks)
+        for start in range(0, n, size):
+            parts = [t if n_chunks == 1 else t[start : start + size] for t in trials]
+            batch = self.place([r.batch(t) for r, t in zip(self.simulators, parts, strict=True)])
+            valid = self.place([part.valid for part in parts])
+            seen = _observe(self.engine, keep_rates, self.weights, self.model, batch, valid)
+            yield list(zip(parts, unstack(seen), strict=True))
+
+
+def unstack(tree: Stacked[Tree]) -> list[Tree]:
+    """One tree of NumPy arrays per network."""
+    leaves, structure = jax.tree.flatten(jax.device_get(tree))
+    return [jax.tree.unflatten(structure, each) for each in zip(*leaves, strict=True)]
+
+
+def for_each_network(function: Callable[..., Any], *trees: Any) -> Any:
+    """`jax.vmap`, without its cost for a single network."""
+    if len(jax.tree.leaves(trees)[0]) > 1:
+        return jax.vmap(function)(*trees)
+    result = function(*jax.tree.map(lambda array: array[0], trees))
+    return jax.tree.map(lambda array: array[None], result)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _observe(engine: Engine, keep_rates: bool, *trees: Any) -> Stacked[Observation]:
+    def one(
+        weights: Weights, model: Model, batch: Batch, valid: Bool[jax.Array, "trial time"]
+    ) -> Observation:
+        counted = valid.astype(np.float32)
+        step_weight = counted / counted.sum(axis=1, keepdims=True)
+        return engine.observe(weights, model, batch, step_weight, keep_rates)
+
+    return for_each_network(one, *trees)

@@ -1,0 +1,1 @@
+"""Measured changes in, the mechanisms that could explain them out."""

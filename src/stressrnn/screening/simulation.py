@@ -1,0 +1,79 @@
+"""Each candidate mechanism's effect on some networks, simulated once for any signatures."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from stressrnn import stress
+from stressrnn._util import progress, seeds
+from stressrnn._util.errors import suggests_keywords
+from stressrnn._util.settings import as_list
+from stressrnn.analysis.evaluation import evaluate
+from stressrnn.engine.simulator import check_cohort
+from stressrnn.model.network import Network
+from stressrnn.screening.signatures import magnitudes_of, with_pairs
+from stressrnn.stress.names import spelling
+from stressrnn.stress.operator import DISPERSION
+from stressrnn.tasks.task import Task, check_task
+
+
+@suggests_keywords
+def responses(
+    networks: Network | Sequence[Network],
+    task: Task,
+    *,
+    candidates: Iterable[str] = stress.SCALINGS,
+    pairs: bool = False,
+    deltas: Sequence[float] | None = None,
+    dispersion: float = DISPERSION,
+    n_trials: int = 400,
+    seed: int = 0,
+    engine: str = "auto",
+) -> pd.DataFrame:
+    """Simulate what each candidate mechanism does to some networks, once for any signatures.
+
+    Args:
+        networks: One network, or several.
+        task: What they do.
+        candidates: Names of operators. By default each pathway and each gain, up and down.
+        pairs: Whether to try each two of them together too.
+        deltas: Magnitudes to simulate. By default 17, from 0 to 2.
+        dispersion: Coefficient of variation of the operators' factors.
+        n_trials: Trials under each condition.
+        seed: Sets the trials, the state noise and the draws of the stress.
+        engine: auto, native or jax.
+
+    Returns:
+        The input of `screen`: rows of `network`, `stress`, `delta`, `metric`, `value` and `chance`.
+
+    Example:
+        >>> responses = sr.analysis.responses(net, task, candidates="r_i_up", deltas=[0.1, 0.3])
+        >>> responses["delta"].unique().tolist()
+        [0.0, 0.1, 0.3]
+    """
+    check_task(task)
+    networks = as_list(networks)
+    check_cohort(networks, range(len(networks)))
+    names = [spelling(name) for name in as_list(candidates)]
+    conditions: dict[tuple[str, float], stress.Stress | None] = {("none", 0.0): None}
+    for name in with_pairs(names) if pairs else names:
+        conditions |= {
+            (name, d): stress.named(name, d, dispersion) for d in magnitudes_of(name, deltas)
+        }
+    for network in networks:
+        for operator in filter(None, conditions.values()):
+            operator.check_fits(network.sign, network.cell_type, task.example.epochs)
+    evaluated = {}
+    runs = itertools.product(range(len(networks)), conditions)
+    for k, condition in progress.through(runs, len(networks) * len(conditions), "Simulating"):
+        evaluated[k, *condition] = evaluate(
+            networks[k],
+            task,
+            stress=conditions[condition],
+            n_trials=n_trials,
+            seed=seeds.derive(seed, k),
+            engine=engine,
+        )
+    table = pd.concat(evaluated, names=["network", "stress", "delta"]).reset_index()
+    return table.assign(chance=task.chance)

@@ -1,0 +1,16 @@
+"""Stress: what is changed in a circuit, by how much, and when."""
+
+from stressrnn.stress.combined import Stress
+from stressrnn.stress.functions import add_noise, named, scale_gain, scale_weights, silence
+from stressrnn.stress.names import OPERATORS, SCALINGS
+
+__all__ = [
+    "OPERATORS",
+    "SCALINGS",
+    "Stress",
+    "add_noise",
+    "named",
+    "scale_gain",
+    "scale_weights",
+    "silence",
+]

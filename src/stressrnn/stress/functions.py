@@ -1,0 +1,129 @@
+"""The ways to make a stress: by name, or from its parts."""
+
+from collections.abc import Sequence
+
+from stressrnn._util.errors import InputError
+from stressrnn._util.settings import Range, Settings
+from stressrnn.stress.added_noise import AddedNoise
+from stressrnn.stress.combined import Stress
+from stressrnn.stress.names import largest_magnitude, parse
+from stressrnn.stress.operator import DISPERSION
+from stressrnn.stress.scaling import GainScaling, WeightScaling
+from stressrnn.stress.silencing import Silencing
+
+Amount = float | Sequence[float]
+
+
+class _Magnitude(Settings):
+    delta: Range[float]
+
+
+def named(name: str, delta: Amount = 0.5, dispersion: float = DISPERSION) -> Stress:
+    """Make a stress from its name, as a study file spells it.
+
+    Args:
+        name: Such as `w_i_to_e_up`, `r_e_down`, `silence_pv` or `noise`. Join names with `+` to
+            combine them. `0.5*NAME` takes half of `delta`. `NAME@EPOCH` acts in one epoch alone;
+            in a sum, write `(A+B)@EPOCH` or `A+(B@EPOCH)`.
+        delta: The magnitude, at least 0, since the name gives the sign. For silencing it is the
+            fraction, and for noise the amplitude. A range `(low, high)` is drawn for each trial.
+        dispersion: Coefficient of variation of the factors, for operators that scale.
+
+    Returns:
+        The stress.
+
+    Example:
+        >>> print(sr.stress.named("w_e_to_e_down", 0.25))
+        synapses from E units onto E units changed by -25% (dispersion 0.2)
+    """
+    parts = parse(name)
+    low, high = _Magnitude(delta=delta).delta
+    if low < 0:
+        raise InputError(
+            f"delta is a magnitude of at least 0, since {name!r} gives the sign, not {low:g}."
+        )
+    if high > (most := largest_magnitude(name)):
+        why = ": a signed delta below -1 would flip signs" if most <= 1 else ""
+        raise InputError(f"delta of {name!r} must be at most {most:g}, not {high:g}{why}.")
+    stress = Stress()
+    for part in parts:
+        operator = part.kind.from_name(
+            part.words, (low * part.share, high * part.share), dispersion
+        )
+        stress += Stress((operator,)).during(part.epoch)
+    return stress
+
+
+def scale_weights(
+    source: str = "all", target: str = "all", *, delta: Amount, dispersion: float = DISPERSION
+) -> Stress:
+    """Multiply each synapse of a pathway by a factor of its own, drawn afresh for each trial.
+
+    Args:
+        source: The population that sends.
+        target: The population that receives.
+        delta: The factors' mean minus 1, at least -1. A range is drawn for each trial.
+        dispersion: Their coefficient of variation.
+
+    Returns:
+        The stress.
+
+    Example:
+        >>> sr.stress.scale_weights("e", "e", delta=-0.25) == sr.stress.named("w_e_to_e_down", 0.25)
+        True
+    """
+    return Stress(
+        (WeightScaling(source=source, target=target, delta=delta, dispersion=dispersion),)
+    )
+
+
+def scale_gain(population: str = "all", *, delta: Amount, dispersion: float = DISPERSION) -> Stress:
+    """Multiply what each unit sends, to other units and to the readout, by a factor of its own.
+
+    Args:
+        population: Whose output is scaled.
+        delta: The factors' mean minus 1, at least -1. A range is drawn for each trial.
+        dispersion: Their coefficient of variation.
+
+    Returns:
+        The stress.
+
+    Example:
+        >>> print(sr.stress.scale_gain("i", delta=(0, 0.5)))
+        the output of I units changed by +0% to +50% (dispersion 0.2)
+    """
+    return Stress((GainScaling(population=population, delta=delta, dispersion=dispersion),))
+
+
+def silence(population: str = "all", *, fraction: Amount) -> Stress:
+    """Set the output of some units to zero. Each trial picks its own.
+
+    Args:
+        population: From which they are picked.
+        fraction: Their share of it. A range is drawn for each trial.
+
+    Returns:
+        The stress.
+
+    Example:
+        >>> print(sr.stress.silence("pv", fraction=0.3))
+        30% of PV units silenced
+    """
+    return Stress((Silencing(population=population, fraction=fraction),))
+
+
+def add_noise(population: str = "all", *, sigma: Amount) -> Stress:
+    """Add state noise that is independent of the network's own.
+
+    Args:
+        population: Which units get it.
+        sigma: Its amplitude, in the units of `Network.noise`. A range is drawn for each trial.
+
+    Returns:
+        The stress.
+
+    Example:
+        >>> print(sr.stress.add_noise(sigma=0.1))
+        noise of amplitude 0.1 added to all units
+    """
+    return Stress((AddedNoise(population=population, sigma=sigma),))

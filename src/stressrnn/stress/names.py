@@ -1,0 +1,138 @@
+"""The names of operators, as study files and `stress.named` spell them."""
+
+import re
+from typing import NamedTuple
+
+from stressrnn._util.errors import InputError, unknown
+from stressrnn.stress.added_noise import AddedNoise
+from stressrnn.stress.operator import Operator
+from stressrnn.stress.scaling import GainScaling, WeightScaling
+from stressrnn.stress.silencing import Silencing
+
+TARGETED = ("w_i_to_e_up", "w_e_to_e_down", "r_i_up", "r_e_down")
+CONTROLS = ("w_up", "w_down", "r_up", "r_down")
+OPERATORS = TARGETED + CONTROLS
+"""The paper's eight."""
+
+_TARGETS = ("w_e_to_e", "w_i_to_e", "w_e_to_i", "w_i_to_i", "r_e", "r_i", "w", "r")
+SCALINGS = tuple(f"{target}_{way}" for target in _TARGETS for way in ("up", "down"))
+"""Each pathway's weights, each population's gain, and all of either, up and down."""
+
+KINDS: tuple[type[Operator], ...] = (WeightScaling, GainScaling, Silencing, AddedNoise)
+
+_SHARED = re.compile(r"(?:(?P<share>\d*\.?\d+) *\* *)?(?P<name>.*)", re.DOTALL)
+_TIMED = re.compile(r"(?P<operators>[^()@]*)(?:@(?P<epoch>[^()@]*))?")
+_GROUP = re.compile(r"\s*\((?P<inside>.*)\)\s*(?:@(?P<epoch>[^()@]*))?", re.DOTALL)
+_DEEPEST_BRACKETS = 5
+
+
+class Part(NamedTuple):
+    """One of the operators that a name joins with `+`."""
+
+    name: str
+    kind: type[Operator]
+    words: dict[str, str]
+    """What the kind's pattern found in the name."""
+    share: float
+    epoch: str | None = None
+
+    @property
+    def untimed(self) -> str:
+        return self.name if self.share == 1 else f"{self.share!r}*{self.name}"
+
+
+def parse(name: str) -> list[Part]:
+    """The parts of a name, each with its own epoch if it has one."""
+    return _sum(str(name).lower())
+
+
+def spelling(name: str) -> str:
+    """An operator's name without capitals or spaces. Refuses one that `named` would."""
+    return _spelt(parse(name))
+
+
+def joined(first: str, second: str) -> str:
+    """The name of two operators together, each with the timing that it has alone."""
+    return _spelt(parse(first) + parse(second))
+
+
+def stored_spelling(name: str) -> str:
+    """The name under which work is stored. There, `(A+B)@epoch` has no brackets."""
+    return re.sub(r"^\(([^()]*)\)@", r"\1@", name)
+
+
+def largest_magnitude(name: str) -> float:
+    """1 for operators that take something away."""
+    return min(part.kind.largest_delta(part.words) / part.share for part in parse(name))
+
+
+def _spelt(parts: list[Part]) -> str:
+    epochs = {part.epoch for part in parts}
+    if len(epochs) > 1:
+        return "+".join(f"({p.untimed}@{p.epoch})" if p.epoch else p.untimed for p in parts)
+    operators, epoch = "+".join(part.untimed for part in parts), epochs.pop()
+    if epoch is None:
+        return operators
+    return f"({operators})@{epoch}" if len(parts) > 1 else f"{operators}@{epoch}"
+
+
+def _sum(text: str) -> list[Part]:
+    *earlier, last = _summands(text)
+    parts = [part for summand in earlier for part in _summand(summand)]
+    last_parts = _summand(last)
+    ends_with_an_epoch = "@" in last.rpartition(")")[2]
+    if ends_with_an_epoch and any(part.epoch is None for part in parts):
+        epoch = last_parts[0].epoch
+        throughout = _spelt(
+            [part._replace(epoch=part.epoch or epoch) for part in parts + last_parts]
+        )
+        raise InputError(
+            f"{text.strip()!r} can be read in two ways. Write {throughout!r} to confine all of it "
+            f"to the epoch, or {_spelt(parts + last_parts)!r} to confine the last part alone."
+        )
+    return parts + last_parts
+
+
+def _summands(text: str) -> list[str]:
+    """The text between the `+` signs that stand outside all brackets."""
+    summands, depth = [""], 0
+    for character in text:
+        depth += (character == "(") - (character == ")")
+        if not 0 <= depth <= _DEEPEST_BRACKETS:
+            break
+        if character == "+" and depth == 0:
+            summands.append("")
+        else:
+            summands[-1] += character
+    if depth:
+        raise InputError(f"the brackets of {text!r:.80} do not pair up, or lie too deep.")
+    return summands
+
+
+def _summand(text: str) -> list[Part]:
+    if match := _GROUP.fullmatch(text):
+        parts = _sum(match["inside"])
+    elif match := _TIMED.fullmatch(text):
+        parts = [_part(match["operators"])]
+    else:
+        raise InputError(f"cannot read {text.strip()!r}. Write NAME, NAME@EPOCH or (A+B)@EPOCH.")
+    if match["epoch"] is None:
+        return parts
+    if not (epoch := match["epoch"].strip()):
+        raise InputError(f"{text.strip()!r} needs an epoch after the @, such as delay.")
+    if any(part.epoch for part in parts):
+        raise InputError(f"{text.strip()!r} gives one operator two epochs.")
+    return [part._replace(epoch=epoch) for part in parts]
+
+
+def _part(typed: str) -> Part:
+    shared = _SHARED.fullmatch(typed.strip())
+    assert shared
+    name, share = shared["name"], float(shared["share"] or 1)
+    if not 0.001 <= share <= 1000:
+        raise InputError(f"the multiplier in {shared[0]!r} must be from 0.001 to 1000.")
+    for kind in KINDS:
+        if match := re.fullmatch(kind.pattern, name):
+            words = {key: word for key, word in match.groupdict().items() if word}
+            return Part(name, kind, words, share)
+    raise unknown(typed, [example for kind in KINDS for example in kind.examples], "operator")

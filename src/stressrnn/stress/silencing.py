@@ -1,0 +1,46 @@
+"""Silencing: a share of a population sends nothing. Each trial picks its own units."""
+
+from typing import Self
+
+import numpy as np
+
+from stressrnn._util.settings import Fraction, Name, Range
+from stressrnn.stress.operator import (
+    POPULATION,
+    Effect,
+    Interval,
+    Operator,
+    PerTrial,
+    Units,
+    amount_in_words,
+    population_in_words,
+    within,
+)
+
+
+class Silencing(Operator):
+    pattern = rf"silence(_(?P<population>{POPULATION}))?"
+    examples = ("silence_e", "silence_i", "silence")
+
+    population: Name = "all"
+    fraction: Range[Fraction]
+
+    @classmethod
+    def from_name(cls, words: dict[str, str], delta: Interval, dispersion: float) -> Self:
+        return cls(fraction=delta, **words)
+
+    @classmethod
+    def largest_delta(cls, words: dict[str, str]) -> float:
+        return 1
+
+    def draw(self, units: Units, position: PerTrial, rng: np.random.Generator) -> Effect:
+        chosen = units(self.population)
+        rank = rng.random((len(position), chosen.sum())).argsort(axis=1)
+        n_silent = np.round(chosen.sum() * within(self.fraction, position))
+        gain = np.ones((len(position), len(chosen)))
+        gain[:, chosen] = rank >= n_silent
+        return Effect(gain=gain)
+
+    def in_words(self) -> str:
+        share = amount_in_words(self.fraction, ".0%")
+        return f"{share} of {population_in_words(self.population)} silenced"

@@ -1,0 +1,169 @@
+"""`train` and `train_cohort`: fit networks to a task, with or without stress."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from stressrnn._util import limits, progress
+from stressrnn._util import seeds as streams
+from stressrnn._util.errors import suggests_keywords
+from stressrnn.engine import choice
+from stressrnn.engine.simulator import Ensemble, Simulator, check_cohort, simulators_for
+from stressrnn.model.network import Network
+from stressrnn.stress import Stress
+from stressrnn.tasks.task import Task, check_task
+from stressrnn.training import optimiser
+from stressrnn.training.loop import Trained, Trainer, unused_seed
+from stressrnn.training.recipe import Recipe
+
+_USUAL = Recipe()
+
+
+@suggests_keywords
+def train(
+    network: Network,
+    task: Task,
+    *,
+    stress: Stress | None = None,
+    seed: int = 0,
+    steps: int = _USUAL.steps,
+    batch_size: int = _USUAL.batch_size,
+    learning_rate: float = _USUAL.learning_rate,
+    decay_fraction: float = _USUAL.decay_fraction,
+    clip_norm: float = _USUAL.clip_norm,
+    rate_penalty: float = _USUAL.rate_penalty,
+    dale: str = _USUAL.dale,
+    curriculum: Any = (),
+    loss: optimiser.Loss | None = None,
+    validate_every: int = 1000,
+    snapshots_at: Sequence[int] = (),
+    engine: str = "auto",
+) -> Trained:
+    """Train a copy of a network with Adam.
+
+    Args:
+        network: Where training starts. It is left as it is.
+        task: What it learns.
+        stress: What acts on it in training. Each trial draws its own factors.
+        seed: Sets the trials, the noise and the draws. A network that has trained with this seed
+            before gets new ones.
+        steps: Updates, those of the curriculum included.
+        batch_size: Trials in each update.
+        learning_rate: Adam's rate.
+        decay_fraction: The last share of the steps, over which the rate falls linearly to 0.
+        clip_norm: Largest global norm of a gradient.
+        rate_penalty: Weight of the mean squared rate in the loss.
+        dale: How signs are kept. With `rectify` a weight at zero stays there, and with `clip` it
+            can regrow.
+        curriculum: Easier stages to train on first, such as
+            `[{"steps": 2000, "task": {"delay_ms": 100}}]`.
+        loss: Replaces the paper's loss and its rate penalty: `loss(rates, outputs, goal)`, written
+            with `jax.numpy`.
+        validate_every: Steps between tests on held-out trials, which change no weight.
+        snapshots_at: Numbers of steps after which to keep a copy of the network.
+        engine: auto, native or jax.
+
+    Returns:
+        A `Trained`, which holds the new network as `.network`.
+
+    Example:
+        >>> inoculation = sr.stress.named("w_i_to_e_up", delta=(0, 0.5))
+        >>> untrained = sr.Network.create(task, n_units=20)
+        >>> trained = sr.train(untrained, task, stress=inoculation, steps=5)
+        >>> len(trained.loss)
+        5
+    """
+    [trained] = train_cohort(
+        [network],
+        task,
+        seeds=[seed],
+        stress=stress,
+        steps=steps,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        decay_fraction=decay_fraction,
+        clip_norm=clip_norm,
+        rate_penalty=rate_penalty,
+        dale=dale,
+        curriculum=curriculum,
+        loss=loss,
+        validate_every=validate_every,
+        snapshots_at=snapshots_at,
+        engine=engine,
+    )
+    return trained
+
+
+@suggests_keywords
+def train_cohort(
+    networks: Sequence[Network],
+    task: Task,
+    *,
+    seeds: Sequence[int],
+    stress: Stress | None = None,
+    steps: int = _USUAL.steps,
+    batch_size: int = _USUAL.batch_size,
+    learning_rate: float = _USUAL.learning_rate,
+    decay_fraction: float = _USUAL.decay_fraction,
+    clip_norm: float = _USUAL.clip_norm,
+    rate_penalty: float = _USUAL.rate_penalty,
+    dale: str = _USUAL.dale,
+    curriculum: Any = (),
+    loss: optimiser.Loss | None = None,
+    validate_every: int = 1000,
+    snapshots_at: Sequence[int] = (),
+    engine: str = "auto",
+) -> list[Trained]:
+    """Train several networks of one shape. On a GPU, as many as fit its memory train at once.
+
+    Args:
+        networks: Where training starts.
+        task: What they learn.
+        seeds: One for each network.
+        stress, steps, batch_size, learning_rate, decay_fraction, clip_norm, rate_penalty, dale,
+        curriculum, loss, validate_every, snapshots_at, engine: As for `train`.
+
+    Returns:
+        What `train` gives for each, up to rounding.
+
+    Example:
+        >>> untrained = [sr.Network.create(task, n_units=20, seed=k) for k in range(3)]
+        >>> len(sr.train_cohort(untrained, task, seeds=range(3), steps=5))
+        3
+    """
+    check_cohort(networks, seeds)
+    check_task(task)
+    recipe = Recipe(
+        steps=steps,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        decay_fraction=decay_fraction,
+        clip_norm=clip_norm,
+        rate_penalty=rate_penalty,
+        dale=dale,
+        curriculum=curriculum,
+    )
+    stages = recipe.stages(task)
+    every = limits.count(validate_every, "validate_every", limits.TRAINING_STEPS)
+    validated = {*range(every, recipe.steps, every), recipe.steps}
+    kept = {limits.count(step, "each of snapshots_at", recipe.steps) for step in snapshots_at}
+    fresh = [unused_seed(network, seed) for network, seed in zip(networks, seeds, strict=True)]
+    noise_seeds = [streams.derive(seed, "training") for seed in fresh]
+    simulators = simulators_for(networks, task, stress, noise_seeds, engine)
+    longest = max(stage.n_steps for stage, _ in stages)
+    at_once = _networks_at_once(simulators[0], recipe, longest, own_loss=loss is not None)
+
+    results = []
+    with progress.bar(recipe.steps * len(networks), "Training") as bar:
+        for start in range(0, len(simulators), at_once):
+            part = slice(start, start + at_once)
+            trainer = Trainer(Ensemble(simulators[part]), seeds[part], recipe, task, loss)
+            for steps_made in trainer.run(stages, validated, kept):
+                bar.update(steps_made * len(trainer.seeds))
+            results += trainer.results(stress)
+    return results
+
+
+def _networks_at_once(simulator: Simulator, recipe: Recipe, n_steps: int, own_loss: bool) -> int:
+    engine = simulator.engine
+    needed = choice.bytes_to_train(engine, simulator.size(n_steps), recipe.batch_size, own_loss)
+    return max(1, choice.memory_budget(engine) // needed) if engine.trains_networks_together else 1

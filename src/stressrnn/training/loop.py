@@ -1,0 +1,217 @@
+"""The loop of training: blocks of trials in, updates, validation and snapshots out."""
+
+import bisect
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float, Float32, Integer
+
+from stressrnn._util import seeds as streams
+from stressrnn.engine.interface import Weights
+from stressrnn.engine.simulator import Ensemble, Simulator, unstack
+from stressrnn.model.network import Network
+from stressrnn.stress import Stress
+from stressrnn.tasks.task import Task
+from stressrnn.tasks.trials import Trials
+from stressrnn.training import optimiser
+from stressrnn.training.recipe import Recipe
+
+_VALIDATION_TRIALS = 200
+_CURVE_POINTS = 100
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Trained:
+    """A trained network and how it got there.
+
+    Attributes:
+        network: The network after training.
+        loss: The loss of each step's batch, before its update.
+        validation: Unstressed accuracy on held-out trials, by the number of steps made.
+        skipped: Steps that changed nothing, because their loss or gradient was not finite.
+        snapshots: The network after each number of steps in `snapshots_at`.
+
+    Example:
+        >>> trained = sr.train(net, task, steps=4, validate_every=2)
+        >>> list(trained.validation)
+        [2, 4]
+    """
+
+    network: Network
+    loss: Float32[np.ndarray, " step"]
+    validation: dict[int, float]
+    skipped: int
+    snapshots: dict[int, Network]
+
+    def __repr__(self) -> str:
+        accuracies = list(self.validation.values())
+        reached = f" to an accuracy of {accuracies[-1]:.3f}" if accuracies else ""
+        return f"Trained({self.network}, {len(self.loss):,} steps{reached})"
+
+
+def unused_seed(network: Network, seed: int) -> int:
+    """`seed`, or one derived from it where the network has learned from its trials before."""
+    earlier = network.meta.get("training", [])
+    repeats = sum(record["seed"] == seed and record["recipe"]["steps"] > 0 for record in earlier)
+    return streams.derive(seed, "again", repeats) if repeats else seed
+
+
+def learning_rates(
+    recipe: Recipe, steps: Integer[np.ndarray, " step"]
+) -> Float32[np.ndarray, " step"]:
+    decay_steps = max(recipe.decay_fraction * recipe.steps, 1)
+    share = np.clip((recipe.steps - steps) / decay_steps, 0, 1)
+    return (recipe.learning_rate * share).astype(np.float32)
+
+
+class Trainer:
+    """Draws blocks of trials on the host, while the device works through the block before."""
+
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        seeds: Sequence[int],
+        recipe: Recipe,
+        task: Task,
+        loss: optimiser.Loss | None,
+    ) -> None:
+        self.ensemble, self.seeds, self.recipe, self.task = ensemble, seeds, recipe, task
+        self.rule = optimiser.UpdateRule(ensemble.engine, recipe.dale, loss)
+        self.signs = ensemble.place(
+            [optimiser.Signs.of(simulator.network) for simulator in ensemble.simulators]
+        )
+        self.state = optimiser.initial_state(ensemble.weights, self.signs)
+        self.generators = [
+            streams.generator(unused_seed(simulator.network, seed), "training trials")
+            for simulator, seed in zip(ensemble.simulators, seeds, strict=True)
+        ]
+        self.losses = np.zeros((len(seeds), recipe.steps), np.float32)
+        self.validation: list[dict[int, float]] = [{} for _ in seeds]
+        self.snapshots: dict[int, list[Network]] = {}
+
+    def run(
+        self, stages: list[tuple[Task, int]], validated: set[int], kept: set[int]
+    ) -> Iterator[int]:
+        """Train, and yield the number of steps made since the last yield."""
+        recipe, pending, pauses = self.recipe, None, sorted(validated | kept)
+        for start, stop, size, block in self._blocks(stages):
+            hyperparameters = optimiser.Hyperparameters(
+                learning_rates(recipe, start + np.arange(size)),
+                np.array(recipe.clip_norm, np.float32),
+                np.array(recipe.rate_penalty, np.float32),
+            )
+            first = start
+            while first < stop:
+                last = min(stop, pauses[bisect.bisect(pauses, first)])
+                span = slice(first - start, last - start)
+                self.state, losses = optimiser.advance(
+                    self.rule, hyperparameters, self.state, self.signs, self.ensemble.model, block,
+                    span.start, span.stop,
+                )  # fmt: skip
+                self._collect(pending)  # waits for the block before, so two at most are in flight
+                pending = slice(first, last), losses, span
+                yield last - first
+                first = last
+                if last in validated:
+                    self._validate(last)
+                if last in kept:
+                    self.snapshots[last] = self._networks()
+        self._collect(pending)
+
+    def _blocks(self, stages: list[tuple[Task, int]]) -> Iterator[tuple[int, int, int, Any]]:
+        done, batch_size = 0, self.recipe.batch_size
+        for task, steps in stages:
+            size = max(1, task.block_size // batch_size)
+            for start in range(done, done + steps, size):
+                block = []
+                for simulator, rng in zip(self.ensemble.simulators, self.generators, strict=True):
+                    trials = task.block(size * batch_size, rng)
+                    goal = optimiser.Goal(trials.targets, trials.mask, trials.valid)
+                    block.append((simulator.batch(trials), goal))
+                yield start, min(start + size, done + steps), size, self.ensemble.place(block)
+            done += steps
+
+    def _collect(
+        self, pending: tuple[slice, Float32[jax.Array, "network step"], slice] | None
+    ) -> None:
+        if pending:
+            steps, losses, span = pending
+            self.losses[:, steps] = np.asarray(losses)[:, span]
+
+    def _networks(self) -> list[Network]:
+        def rebuilt(network: Network, w: Weights) -> Network:
+            # Adding 0 turns the -0.0 of absent inhibitory synapses into 0.0.
+            arrays = {"w_rec": w.rec.T + 0, "w_in": w.inp.T, "w_out": w.out.T, "x0": w.x0}
+            return network.replace(**arrays, b_rec=w.b_rec, b_out=w.b_out)
+
+        weights = unstack(optimiser.weights_of(self.state, self.signs, self.recipe.dale))
+        return [
+            rebuilt(simulator.network, w)
+            for simulator, w in zip(self.ensemble.simulators, weights, strict=True)
+        ]
+
+    def _validate(self, step: int) -> None:
+        for network, seed, record in zip(
+            self._networks(), self.seeds, self.validation, strict=True
+        ):
+            held_out = streams.derive(seed, "validation")
+            trials = self.task.sample(_VALIDATION_TRIALS, held_out)
+            simulator = Simulator(network, None, held_out, self.ensemble.engine.name)
+            outputs = [seen.outputs for [(_, seen)] in Ensemble([simulator]).observe([trials])]
+            record[step] = _accuracy(self.task, trials, np.concatenate(outputs))
+
+    def results(self, stress: Stress | None) -> list[Trained]:
+        results, task = [], self.task
+        skipped = np.asarray(self.state.skipped).tolist()
+        for k, network in enumerate(self._networks()):
+            record = {
+                "task": {"kind": type(task).__name__, **task.identity(), **task.changed()},
+                "recipe": self.recipe.model_dump(mode="json"),
+                "stress": stress.as_record() if stress else None,
+                "own_loss": self.rule.loss is not None,
+                "seed": int(self.seeds[k]),
+                "engine": self.ensemble.engine.name,
+                "skipped_steps": skipped[k],
+                "loss": _curve(self.losses[k]),
+                "validation": [[step, _or_none(a)] for step, a in self.validation[k].items()],
+            }
+            course = self.losses[k], self.validation[k], skipped[k]
+            snapshots = {
+                step: _with_record(networks[k], _cut_short(record, step))
+                for step, networks in self.snapshots.items()
+            }
+            results.append(Trained(_with_record(network, record), *course, snapshots))
+        return results
+
+
+def _with_record(network: Network, record: dict[str, Any]) -> Network:
+    history = [*network.meta.get("training", []), record]
+    return network.replace(meta=network.meta | {"training": history})
+
+
+def _cut_short(record: dict[str, Any], step: int) -> dict[str, Any]:
+    curves = {
+        name: [point for point in record[name] if point[0] <= step]
+        for name in ("loss", "validation")
+    }
+    return record | curves | {"stopped_at": step}
+
+
+def _accuracy(task: Task, trials: Trials, outputs: Float[np.ndarray, "trial time output"]) -> float:
+    credit = task.credit(trials, outputs)["accuracy"]
+    scored = credit[~np.isnan(credit)]
+    return float(scored.mean()) if len(scored) else np.nan
+
+
+def _curve(losses: Float[np.ndarray, " step"]) -> list[list[float | None]]:
+    """[steps made, median loss since the point before], at up to 100 points."""
+    parts = np.array_split(np.nan_to_num(losses, nan=np.inf, posinf=np.inf), _CURVE_POINTS)
+    ends = np.cumsum([len(part) for part in parts]).tolist()
+    return [[end, _or_none(np.median(p))] for end, p in zip(ends, parts, strict=True) if len(p)]
+
+
+def _or_none(value: Any) -> float | None:
+    return float(value) if np.isfinite(value) else None

@@ -1,0 +1,84 @@
+"""The settings of training."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from stressrnn._util import limits
+from stressrnn._util.errors import InputError, place
+from stressrnn._util.settings import (
+    FirstDefault,
+    Fraction,
+    NonNegative,
+    Positive,
+    Settings,
+    as_list,
+    keyed,
+    one_of,
+)
+from stressrnn.tasks.task import Task
+
+
+class Stage(Settings):
+    """Some first steps of training, on an easier version of the task."""
+
+    steps: int = Field(ge=1)
+    task: dict[str, Any]
+
+
+class Recipe(Settings):
+    """What `train` and a study's `[training]` table can set."""
+
+    steps: Annotated[int, FirstDefault(12_000)] = Field(8_000, ge=0, le=limits.TRAINING_STEPS)
+    """Updates by Adam, those of the curriculum included."""
+    batch_size: Annotated[int, FirstDefault(16)] = Field(32, ge=1, le=limits.BATCH_SIZE)
+    """Trials per update."""
+    learning_rate: Positive = 1e-3
+    """Adam's rate."""
+    decay_fraction: Fraction = 0.1
+    """The last share of the steps, over which the rate falls linearly to 0."""
+    clip_norm: Positive = 1.0
+    """Largest global norm of a gradient."""
+    rate_penalty: NonNegative = 1e-3
+    """Weight of the mean squared rate in the loss."""
+    dale: Annotated[str, one_of(("rectify", "clip"), "way to keep signs")] = "rectify"
+    """rectify: a weight is relu(parameter), so zeros stay. clip: zeros can regrow."""
+    curriculum: Annotated[tuple[Stage, ...], BeforeValidator(as_list)] = ()
+    """Stages that come first, such as [{ steps = 2000, task = { delay_ms = 100 } }]."""
+
+    @model_validator(mode="after")
+    def _leave_steps_for_the_task(self) -> Self:
+        staged = sum(stage.steps for stage in self.curriculum)
+        if staged and staged >= self.steps:
+            raise InputError(
+                f"the curriculum takes {staged} steps, which leaves none of {self.steps} "
+                "for the task itself."
+            )
+        return self
+
+    def spelt_for(self, task: Task) -> Self:
+        """The same recipe with its curriculum in one spelling, whatever was typed."""
+        curriculum = [
+            {
+                "steps": stage.steps,
+                "task": easier.model_dump(
+                    mode="json", include=set(keyed(stage.task, type(task).model_fields))
+                ),
+            }
+            for stage, (easier, _) in zip(self.curriculum, self.stages(task), strict=False)
+        ]
+        return self.replace(curriculum=curriculum)
+
+    def stages(self, task: Task) -> list[tuple[Task, int]]:
+        """Each version of the task with its number of steps, ending with the task itself."""
+        stages = []
+        for number, stage in enumerate(self.curriculum, 1):
+            with place(f"curriculum {number}: task"):
+                easier = task.replace(**stage.task)
+                if any(getattr(easier, key) != getattr(task, key) for key in _FIXED):
+                    raise InputError("a stage cannot change dt_ms, the inputs or the outputs.")
+            stages.append((easier, stage.steps))
+        return [*stages, (task, self.steps - sum(steps for _, steps in stages))]
+
+
+_FIXED = ("dt_ms", "n_inputs", "n_outputs")
