@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard kernel/*)
 
-.PHONY: demo test lint docs benchmark examples
+.PHONY: demo test lint pages docs benchmark examples
 
 demo: .venv/has-core
 	$(BIN)/stressrnn run demo --out runs/demo
@@ -15,6 +15,10 @@ lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+pages: .venv/has-dev
+	$(BIN)/python scripts/write_keys.py > docs/keys.md
+	$(BIN)/python scripts/write_api.py > docs/api.md
 
 docs: .venv/has-dev
 	$(BIN)/mkdocs build --strict

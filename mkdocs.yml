@@ -7,6 +7,7 @@ nav:
   - Use:
       - tutorial.md
       - studies.md
+      - python.md
       - screen.md
       - tasks.md
       - extending.md
@@ -16,22 +17,15 @@ nav:
       - findings.md
       - performance.md
   - Reference:
+      - glossary.md
       - model.md
       - keys.md
       - outputs.md
       - api.md
+  - Contribute:
+      - adding.md
       - architecture.md
 validation:
   anchors: warn
 plugins:
   - search
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [src]
-          options:
-            show_root_heading: true
-            show_root_full_path: false
-            show_source: false
-            heading_level: 3
-            members_order: source

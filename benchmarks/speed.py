@@ -36,7 +36,8 @@ def training(
     **options: object,
 ) -> Run:
     stress = name and sr.stress.named(name, (0, 0.5))
-    return partial(sr.train, net, task, stress=stress, steps=steps, **options), steps * BATCH
+    options |= {"stress": stress, "steps": steps, "batch_size": BATCH}
+    return partial(sr.train, net, task, **options), steps * BATCH
 
 
 def testing(
@@ -173,7 +174,8 @@ def workers() -> None:
     with tempfile.TemporaryDirectory() as folder:
         study = Path(folder, "study.toml")
         study.write_text(
-            "training.steps = 1500\nexperiment = { kind = 'topology', groups = 'naive' }"
+            f"training = {{ steps = 1500, batch_size = {BATCH} }}\n"
+            "experiment = { kind = 'topology', groups = 'naive' }"
         )
         for n in (1, 2):
             out = Path(folder, str(n))

@@ -18,6 +18,7 @@ PAGES = [
     page
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
     if re.search("```(python|sh)", page.read_text(encoding="utf-8"))
+    and page.name != "adding.md"  # which test_guides.py follows
 ]
 
 
