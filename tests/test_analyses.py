@@ -310,11 +310,27 @@ def data():
         ("accuracy", {"delta": 0}, "which differ in delay_ms and regime"),
         ("accuracy", {"mean_over": "delay_ms"}, "which differ in stress and delta"),
         ("accuracy", {"mean_over": "delay"}, "unknown label 'delay'"),
+        ("accuracy", {"delta": "0"}, "unknown delta '0'. It is one of the numbers 0, "),
+        (["accuracy"], {}, "expected the name of one metric"),
+        ("accuracy", {"delta": 0, "delay_ms": 400}, "are of the groups naive and resilient"),
+        ("accuracy", {"delay_ms": 400, "mean_over": "delta"}, "would include the baseline"),
+        ("accuracy", {"group": "naive", "stress": MAIN, "delta": 0}, "The baseline has stress"),
     ],
 )
 def test_a_misspelt_or_forgotten_label_is_an_error(data, metric, labels, cause):
     with pytest.raises(sr.InputError, match=cause):
         data.values(metric, **labels)
+
+
+def test_cohorts_are_pooled_only_where_they_are_listed():
+    metrics = table(["x"], under(0.1 + 0.2), lambda **_: 1)
+    metrics = metrics.assign(trained_under=MAIN, n_units=200)
+    metrics["train_delta"] = np.where(metrics["network"].str.endswith("0"), 0.1, 0.5)
+    data = Data(metrics, {}, list(GROUPS), 0.5, None, 200, of_several_cohorts=frozenset(GROUPS))
+    with pytest.raises(sr.InputError, match="several cohorts, which differ in train_delta"):
+        data.baseline("x", group="naive")
+    assert len(data.values("x", group="naive", delta=0.3, train_delta=0.1)) == 1
+    assert len(data.baseline("x", group=GROUPS, train_delta=[0.1, 0.5])) == 2 * len(SPREAD)
 
 
 def test_values_are_averaged_over_just_what_is_named(data):

@@ -139,6 +139,25 @@ def test_a_class_that_cannot_travel_is_refused_before_any_work(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("pass", "must define measure"),
+        ("def mesure(self): pass", "Did you mean 'measure'"),
+        ("def analyze(self, data): pass", "Did you mean 'analyse'"),
+        ("def measure(self, network): pass", "must take"),
+        ("def measure(self, *given): return 1.0", "must return a dict"),
+        ("def measure(self, *given): return undefined", "Mine.measure, line 2: NameError"),
+    ],
+)
+def test_an_experiment_that_cannot_work_is_refused_before_any_work(tmp_path, body, cause):
+    names = {"__name__": "__main__", "sr": sr}
+    with pytest.raises(sr.InputError, match=cause):
+        exec(f"class Mine(sr.experiments.PerNetwork):\n    {body}", names)
+        sr.run_study(SMALL | {"experiment": names["Mine"]}, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
 OWN = """
 import matplotlib.pyplot as plt
 import stressrnn as sr
@@ -151,14 +170,14 @@ class Heaviest(sr.experiments.PerNetwork):
 
     def analyse(self, data):
         analysis = sr.experiments.Analysis(findings=["A sentence of my own."])
-        weights = data.baseline("weight")
+        weights = data.baseline("weight", group=data.groups)
         analysis.test("all against 0", "weight", sr.analysis.statistics.t_test(weights))
         analysis.tables["By network"] = weights.rename_axis("network")
         return analysis
 
     def figure(self, data, analysis):
         figure, ax = plt.subplots(figsize=(3, 2))
-        ax.plot(data.baseline("weight").to_numpy())
+        ax.plot(data.baseline("weight", group=data.groups).to_numpy())
         return figure
 
     def caption(self, data):
@@ -215,6 +234,9 @@ def test_they_outlive_the_users_code_in_a_copy_and_in_an_export(lab, tmp_path):
     names = {"__name__": "__main__"}
     exec(OWN, names)
     assert sr.open_run(copy, experiments=names["Heaviest"]).figure("heaviest").axes[0].lines
+    exec(OWN.replace(".max()", ".min()"), names)
+    with pytest.raises(sr.InputError, match="is not the one that measured"):
+        sr.open_run(copy, experiments=names["Heaviest"])
 
     next(copy.glob("results/naive_n8-*")).unlink()
     assert "heaviest lacks its own tests and figure" in cli("report", copy)

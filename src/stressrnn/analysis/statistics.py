@@ -17,6 +17,7 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from stressrnn._util.errors import InputError
 from stressrnn.analysis.values import median
 
 Sample = Float[np.ndarray, "_network"]
@@ -69,6 +70,8 @@ class Outcome:
 
 
 def _start(test: str, of: str, *samples: ArrayLike) -> tuple[Outcome, list[Sample]]:
+    if any(isinstance(sample, dict) for sample in samples):
+        raise InputError("a test takes the values of one group, such as by_group(...)['naive'].")
     arrays = [np.asarray(sample, float) for sample in samples]
     known = [array[~np.isnan(array)] for array in arrays]
     missing = sum(map(len, arrays)) - sum(map(len, known))

@@ -72,6 +72,8 @@ class Simulator:
 
 
 def check_network(given: object) -> None:
+    if isinstance(given, list | tuple):
+        raise InputError("expected one Network, not several. Pick one, or use a _cohort function.")
     if not isinstance(given, Network):
         raise InputError(
             f"expected a Network, not {type(given).__name__}. "

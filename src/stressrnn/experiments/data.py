@@ -1,8 +1,9 @@
 """An experiment's results, and the strict selection of values from them."""
 
 import dataclasses
+import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool
 
-from stressrnn._util.errors import InputError, unknown
+from stressrnn._util.errors import InputError, not_a, unknown
 from stressrnn._util.settings import as_list
 from stressrnn.analysis import statistics
 from stressrnn.analysis.statistics import Outcome
@@ -19,6 +20,8 @@ from stressrnn.experiments.design import NONE
 
 Test = Callable[..., Outcome]
 _REGIMES = ("short", "trained", "long", "untrained")
+_UNSTRESSED = {"stress": NONE, "delta": 0}
+_OF_COHORTS = ("trained_under", "train_delta", "n_units")
 _NOT_LABELS = ("network", "metric", "value", "note", "engine")
 
 
@@ -27,7 +30,8 @@ class Data:
     """One experiment's results.
 
     A label is a column of metrics.csv, such as `group`, `stress` or `delta`. Give a label one
-    value, or a list of them. A label or a value that the experiment lacks is an error.
+    value, or a list of them. A label or a value that the experiment lacks is an error. Groups are
+    pooled only if you list them.
 
     Attributes:
         metrics: Its rows of metrics.csv.
@@ -53,6 +57,8 @@ class Data:
     twins: dict[str, dict[str, str]] = dataclasses.field(default_factory=dict)
     # The networks of cohorts that mostly failed to learn, each with its cohort.
     unlearned: dict[str, str] = dataclasses.field(default_factory=dict)
+    # The groups that hold several cohorts, as `resilient` does where there are several operators.
+    of_several_cohorts: frozenset[str] = frozenset()
     # Until it is, a value that no row has may yet come, and so is no error.
     finished: bool = True
     # What this is a part of, if it came from `where`.
@@ -81,16 +87,9 @@ class Data:
             >>> len(data.values("accuracy", group="naive", delta=0.5))
             2
         """
-        averaged = list(as_list(mean_over))
-        self._check(dict.fromkeys(averaged, ()) | labels | {"metric": metric})
-        table = self._by_metric.get(metric, self.metrics[:0])
-        keep = _matching(table, labels)
-        names = np.asarray(table["network"].array[keep])
-        networks, position = np.unique(names, return_inverse=True)
-        if len(networks) < len(names):
-            _refuse_forgotten_labels(table[keep], averaged)
-        totals = np.bincount(position, table["value"].to_numpy(float)[keep])
-        return pd.Series(totals / np.bincount(position), networks, dtype=float, name=metric)
+        chosen = self._rows(metric, mean_over, labels)
+        self._refuse_pooled_cohorts(chosen, labels)
+        return _by_network(chosen, metric)
 
     def by_group(self, metric: str, *, mean_over: Any = (), **labels: Any) -> dict[str, pd.Series]:
         """Select the `values` of each group.
@@ -105,9 +104,10 @@ class Data:
             >>> list(data.by_group("accuracy", delta=0.5))
             ['naive', 'resilient']
         """
+        groups = as_list(labels.pop("group", self.groups))
         return {
             group: self.values(metric, mean_over=mean_over, group=group, **labels)
-            for group in self.groups
+            for group in groups
         }
 
     def baseline(self, metric: str, *, mean_over: Any = (), **labels: Any) -> pd.Series:
@@ -123,7 +123,7 @@ class Data:
             >>> len(data.baseline("r_e", group="naive"))
             2
         """
-        return self.values(metric, mean_over=mean_over, **labels | {"stress": NONE, "delta": 0})
+        return self.values(metric, mean_over=mean_over, **labels | _UNSTRESSED)
 
     def change(self, metric: str, *, mean_over: Any = (), **labels: Any) -> pd.Series:
         """Give each network's percent change from its own baseline (the paper's Eq. 11).
@@ -139,7 +139,7 @@ class Data:
             True
         """
         stressed = self.values(metric, mean_over=mean_over, **labels)
-        baseline = self.baseline(metric, mean_over=mean_over, **labels)
+        baseline = _by_network(self._rows(metric, mean_over, labels | _UNSTRESSED), metric)
         return percent_change(stressed, baseline.reindex(stressed.index))
 
     def levels(self, label: str, **labels: Any) -> list[Any]:
@@ -156,12 +156,12 @@ class Data:
             >>> data.levels("delta")
             [0.0, 0.5]
         """
-        self._check({label: ()} | labels)
+        self._checked({label: ()})
+        labels = self._checked(labels)
         return self.metrics.loc[_matching(self.metrics, labels), label].dropna().unique().tolist()
 
     def where(self, **labels: Any) -> Self:
-        self._check(labels)
-        return self._part(self.metrics[_matching(self.metrics, labels)])
+        return self._part(self.metrics[_matching(self.metrics, self._checked(labels))])
 
     def without_cohort(self, cohort: str | None) -> Self:
         """Without one of the cohorts that failed to learn."""
@@ -189,14 +189,59 @@ class Data:
     def _part(self, metrics: pd.DataFrame) -> Self:
         return dataclasses.replace(self, metrics=metrics, whole=self.whole or self)
 
-    def _check(self, labels: dict[str, Any]) -> None:
-        whole = self.whole or self
+    def _rows(self, metric: str, mean_over: Any, labels: dict[str, Any]) -> pd.DataFrame:
+        if not isinstance(metric, str):
+            raise not_a("the name of one metric", metric)
+        averaged = list(as_list(mean_over))
+        self._checked(dict.fromkeys(averaged, ()) | {"metric": metric})
+        labels = self._checked(labels)
+        table = self._by_metric.get(metric, self.metrics[:0])
+        chosen = table[_matching(table, labels)]
+        if chosen.empty:
+            self._refuse_an_impossible_condition(labels)
+        if not chosen["network"].is_unique:
+            _refuse_forgotten_labels(chosen, averaged)
+            _refuse_a_mean_with_the_baseline(chosen, labels)
+        return chosen
+
+    def _checked(self, labels: dict[str, Any]) -> dict[str, list[Any]]:
+        """The labels, each with its values as they are stored."""
+        whole, checked = self.whole or self, {}
         for label, wanted in labels.items():
             if label not in whole.metrics:
                 columns = [column for column in whole.metrics if column not in _NOT_LABELS]
                 raise unknown(label, columns, "label")
-            if self.finished or label in ("group", "regime"):
-                check_values(label, wanted, whole._possible(label))
+            may_yet_come = not self.finished and label not in ("group", "regime")
+            checked[label] = as_stored(label, wanted, whole._possible(label), may_yet_come)
+        return checked
+
+    def _refuse_pooled_cohorts(self, chosen: pd.DataFrame, labels: dict[str, Any]) -> None:
+        groups = chosen["group"].unique().tolist()
+        if "group" not in labels and len(groups) > 1:
+            raise InputError(
+                f"these rows are of the groups {' and '.join(groups)}. Choose one, use by_group, "
+                f"or list them to pool them: group={groups}."
+            )
+        if self.of_several_cohorts.isdisjoint(groups):
+            return
+        varying = [c for c in _OF_COHORTS if c not in labels and chosen[c].nunique() > 1]
+        given = ["group", *(label for label in _OF_COHORTS if label in labels)]
+        if varying and chosen.groupby(given, observed=True)[varying].nunique().max(axis=None) > 1:
+            raise InputError(
+                f"these rows are of several cohorts, which differ in {' and '.join(varying)}. "
+                "Choose one value, or list those to pool."
+            )
+
+    def _refuse_an_impossible_condition(self, labels: dict[str, Any]) -> None:
+        condition: dict[str, Any] = {
+            label: labels[label] for label in ("stress", "delta") if label in labels
+        }
+        tested = _matching((self.whole or self).metrics, condition).any()
+        if self.finished and len(condition) == 2 and not tested:
+            raise InputError(
+                f"no condition has stress {condition['stress']} with delta {condition['delta']}. "
+                "The baseline has stress 'none' and delta 0."
+            )
 
     def _possible(self, label: str) -> list[Any]:
         if label not in self._known_values:
@@ -212,10 +257,25 @@ class Data:
         return dict(list(self.metrics.groupby("metric", observed=True, sort=False)))
 
 
-def check_values(label: str, wanted: Any, possible: Iterable[Any]) -> None:
+def as_stored(
+    label: str, wanted: Any, possible: list[Any], may_yet_come: bool = False
+) -> list[Any]:
+    """The values of a label that were asked for. 0.3 finds the 0.30000000000000004 of a grid."""
+    stored = []
     for value in as_list(wanted):
-        if value not in possible:
-            raise unknown(value, map(str, possible), label)
+        same = [value] if value in possible else [x for x in possible if _is_near(x, value)]
+        if same or may_yet_come:
+            stored += same or [value]
+        elif possible and not isinstance(possible[0], str):
+            valid = ", ".join(f"{number:g}" for number in possible)
+            raise InputError(f"unknown {label} {value!r}. It is one of the numbers {valid}.")
+        else:
+            raise unknown(value, possible, label)
+    return stored
+
+
+def _is_near(a: object, b: object) -> bool:
+    return isinstance(a, float) and isinstance(b, int | float) and math.isclose(a, b)
 
 
 def rows(table: pd.DataFrame, **labels: Any) -> pd.DataFrame:
@@ -225,6 +285,13 @@ def rows(table: pd.DataFrame, **labels: Any) -> pd.DataFrame:
     for label in labels.keys() - set(table):
         raise unknown(label, table, "label")
     return table[_matching(table, labels)]
+
+
+def _by_network(chosen: pd.DataFrame, metric: str) -> pd.Series:
+    """The mean of each network's rows."""
+    networks, position = np.unique(np.asarray(chosen["network"].array), return_inverse=True)
+    totals = np.bincount(position, chosen["value"].to_numpy(float))
+    return pd.Series(totals / np.bincount(position), networks, dtype=float, name=metric)
 
 
 def _matching(table: pd.DataFrame, labels: dict[str, Any]) -> Bool[np.ndarray, " row"]:
@@ -246,6 +313,14 @@ def _refuse_forgotten_labels(chosen: pd.DataFrame, averaged: list[str]) -> None:
         f"{' and '.join(varying.index[varying > 1])}. Choose among them, or name what to average "
         "in mean_over."
     )
+
+
+def _refuse_a_mean_with_the_baseline(chosen: pd.DataFrame, labels: dict[str, Any]) -> None:
+    unstressed = chosen["stress"] == NONE
+    if unstressed.any() and not unstressed.all() and not labels.keys() & {"stress", "delta"}:
+        raise InputError(
+            "this mean would include the baseline. Name the stress, or list the deltas to average."
+        )
 
 
 def _content(network: str) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from jaxtyping import Integer, Shaped
-from pydantic import AfterValidator, field_serializer, model_validator
+from pydantic import AfterValidator, BeforeValidator, field_serializer, model_validator
 
 from stressrnn import NUMERICS, stress
 from stressrnn._util import seeds
@@ -27,7 +27,14 @@ from stressrnn.tasks.catalog import KINDS, TaskSpec, name_in_a_study
 from stressrnn.tasks.task import Task
 from stressrnn.training.recipe import Recipe
 
-OperatorName = Annotated[str, AfterValidator(spelling)]
+
+def _a_name(given: object) -> object:
+    if isinstance(given, Stress):
+        raise InputError("give the operator's name, such as 'r_i_up', and its magnitudes apart.")
+    return given
+
+
+OperatorName = Annotated[str, BeforeValidator(_a_name), AfterValidator(spelling)]
 NONE = "none"
 OperatorOrNone = Annotated[
     str, AfterValidator(lambda name: NONE if name.lower() == NONE else spelling(name))

@@ -1,5 +1,6 @@
 """What every experiment is: what it measures, and its tests, sentences and figure."""
 
+import difflib
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, ClassVar
@@ -52,6 +53,19 @@ class Experiment(Overrides):
 
     name: Text | None = None
     """Its name in the tables and the report. By default, its kind."""
+
+    def __init_subclass__(cls) -> None:
+        """A method with a misspelt name, such as `analyze`, would never be called."""
+        super().__init_subclass__()
+        inherited = [name for name in (*cls.presentation, "measure") if name not in vars(cls)]
+        for name, value in vars(cls).items():
+            is_new = not name.startswith("_") and not hasattr(cls.__base__, name)
+            meant = difflib.get_close_matches(name, inherited, n=1, cutoff=0.85)
+            if callable(value) and is_new and meant:
+                raise InputError(
+                    f"{cls.__name__}.{name} would never be called. Did you mean {meant[0]!r}? "
+                    f"If it is a helper, call it _{name}."
+                )
 
     def requests(self, setup: Setup) -> Iterable[Request]:
         raise InputError(f"{type(self).__name__} must define requests(), or be a PerNetwork.")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from stressrnn import NUMERICS
 from stressrnn._util import seeds, user_code
+from stressrnn._util.errors import InputError
 from stressrnn._util.settings import Settings
 from stressrnn.analysis import metrics
 from stressrnn.analysis.evaluation import evaluate_cohort
@@ -16,6 +17,10 @@ from stressrnn.model.network import Network
 from stressrnn.stress import Stress
 from stressrnn.tasks.catalog import TaskSpec
 from stressrnn.tasks.task import Task
+
+
+class Misdefined(InputError):
+    """A user's measurement could not work on any network."""
 
 
 class Reading(TypedDict):

@@ -32,7 +32,7 @@ class Analysis:
 
     Example:
         >>> analysis = sr.experiments.Analysis()
-        >>> analysis.tables["rates"] = data.baseline("r_e").reset_index()
+        >>> analysis.tables["rates"] = data.baseline("r_e", group="naive").reset_index()
     """
 
     findings: list[str] = dataclasses.field(default_factory=list)

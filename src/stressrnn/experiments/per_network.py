@@ -1,5 +1,6 @@
 """A user's own experiment: one function of a network under a condition."""
 
+import inspect
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -13,7 +14,6 @@ from pydantic import (
 )
 
 from stressrnn._util import user_code
-from stressrnn._util.errors import InputError
 from stressrnn._util.settings import Many, NonNegative
 from stressrnn.analysis import statistics
 from stressrnn.analysis.values import both_known, measures
@@ -22,6 +22,7 @@ from stressrnn.experiments.data import Data
 from stressrnn.experiments.design import Setup
 from stressrnn.experiments.experiment import GroupExperiment
 from stressrnn.experiments.measurement import (
+    Misdefined,
     Request,
     Result,
     Subject,
@@ -80,9 +81,13 @@ class PerNetwork(GroupExperiment):
             >>> list(Rate().measure(net, task, None, seed=0))
             ['highest_rate']
         """
-        raise InputError(f"{type(self).__name__} must define measure().")
+        raise Misdefined(f"{type(self).__name__} must define measure().")
 
     def requests(self, setup: Setup) -> Iterator[Request]:
+        try:
+            inspect.signature(self.measure).bind("network", "task", "stress", "seed")
+        except TypeError:
+            raise Misdefined("measure must take (self, network, task, stress, seed).") from None
         for group, cohort in self.cohorts(setup):
             for condition in self.conditions(self.deltas):
                 measurement = OwnMeasurement(condition=condition, experiment=self)
@@ -167,7 +172,7 @@ class OwnMeasurement(UnderCondition):
         try:
             values = measures({str(metric): value for metric, value in given.items()})
         except (AttributeError, TypeError, ValueError):
-            raise InputError(
+            raise Misdefined(
                 f"{type(self.experiment).__name__}.measure must return a dict with one number for "
                 f"each metric, not {given!r:.80}."
             ) from None

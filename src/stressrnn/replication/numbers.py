@@ -99,8 +99,9 @@ class _Ours:
         if row.metric == "k90":
             return data.values("k", group=row.group).mean()
         if row.metric == "displacement_reduction":
+            stressed = data.where(delta=[delta for delta in data.levels("delta") if delta])
             naive, resilient = (
-                data.values("displacement", mean_over="delta", group=group) for group in GROUPS
+                stressed.values("displacement", mean_over="delta", group=group) for group in GROUPS
             )
             return 100 * (1 - resilient.mean() / naive.mean()) if naive.mean() else np.nan
         return _table3(

@@ -195,10 +195,9 @@ def _showing(picture: Picture) -> Figure:
     pixels = matplotlib.image.imread(io.BytesIO(picture.png))
     height, width, _ = pixels.shape
     figure = style.StyledFigure((width / _DPI, height / _DPI))
-    ax = figure.add_axes((0, 0, 1, 1))
+    ax = figure.add_subplot()
     ax.imshow(pixels)
     ax.set_axis_off()
-    figure.set_layout_engine("none")
     return figure
 
 

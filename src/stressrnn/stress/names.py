@@ -114,6 +114,8 @@ def _summand(text: str) -> list[Part]:
         parts = _sum(match["inside"])
     elif match := _TIMED.fullmatch(text):
         parts = [_part(match["operators"])]
+    elif re.match(r"[\d. ]+\* *\(", text):
+        raise InputError(f"cannot read {text.strip()!r}. Give each part its number: 0.5*A+0.5*B.")
     else:
         raise InputError(f"cannot read {text.strip()!r}. Write NAME, NAME@EPOCH or (A+B)@EPOCH.")
     if match["epoch"] is None:

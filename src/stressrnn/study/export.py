@@ -84,7 +84,7 @@ def export(source: Path, out: Path) -> str:
     n_networks = sum(name in new or bool(target.stored(name).results) for name in wanted)
     megabytes = sum(path.stat().st_size for path in out.glob("results/*")) / 1e6
     return (
-        f"{out} holds the results of {n_networks:,} networks in {megabytes:.1f} MB. "
+        f"{out} holds the results of {n_networks:,} networks in {megabytes:.3g} MB. "
         f"{len(new):,} of them had new results."
     )
 

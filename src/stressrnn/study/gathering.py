@@ -1,5 +1,6 @@
 """Gathering a run folder's stored results into the tables that a report is made from."""
 
+import collections
 import math
 import re
 from collections import defaultdict
@@ -129,6 +130,8 @@ def _section(
     kind = choose(described["kind"], [*KINDS, *bases], "kind")
     experiment = own or (bases.get(kind) or KINDS[kind])(**described["settings"])
     groups = list(dict.fromkeys(request["group"] for request in described["requests"]))
+    cohorts = {(request["group"], request["cohort"]) for request in described["requests"]}
+    n_cohorts = collections.Counter(group for group, _ in cohorts)
     data = Data(
         metrics=rows.metrics(),
         tables=rows.tables(),
@@ -138,6 +141,7 @@ def _section(
         n_units=described["n_units"],
         twins=described["twins"],
         unlearned=unlearned,
+        of_several_cohorts=frozenset(group for group in groups if n_cohorts[group] > 1),
         finished=rows.done == len(rows.needs),
     )
     has_the_papers_settings = (

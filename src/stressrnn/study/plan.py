@@ -12,7 +12,7 @@ from stressrnn.engine.interface import Engine, Size
 from stressrnn.experiments import health
 from stressrnn.experiments.design import Cohort, Setup
 from stressrnn.experiments.experiment import Experiment
-from stressrnn.experiments.measurement import Measurement, Request, Subject
+from stressrnn.experiments.measurement import Measurement, Misdefined, Request, Subject
 from stressrnn.experiments.per_network import PerNetwork
 from stressrnn.model.network import Network, check_channels
 from stressrnn.stress import Stress
@@ -240,6 +240,10 @@ def _what_it_gives(request: Request, setup: Setup) -> str:
     try:
         [result] = request.measurement.take_all([subject], task)
     except Exception as error:  # it need not work on such a network
+        if isinstance(error, Misdefined):
+            raise
+        if type(error) is NameError:  # but this would happen on any
+            raise InputError(f"{user_code.place_of(error)}: NameError: {error}") from None
         return type(error).__name__
     values = [f"{k} {v:.4g}" for each in result["readings"] for k, v in each["values"].items()]
     return seeds.digest(values)[:16]
@@ -256,7 +260,12 @@ def _to_rebuild(entry: Entry) -> dict[str, Any]:
     return {
         "kind": base.kind,
         "settings": {key: value for key, value in settings.items() if key in base.model_fields},
-        "users": {"class": own.__name__, "settings": settings, "presents": presents},
+        "users": {
+            "class": own.__name__,
+            "code": user_code.code_digest(own),
+            "settings": settings,
+            "presents": presents,
+        },
     }
 
 

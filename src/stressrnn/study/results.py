@@ -11,10 +11,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from stressrnn._util import display, user_code
+from stressrnn._util.code_digest import Walk
 from stressrnn._util.errors import InputError, choose, unknown
 from stressrnn._util.settings import as_list
 from stressrnn.experiments import health
-from stressrnn.experiments.data import Data, check_values, rows
+from stressrnn.experiments.data import Data, as_stored, rows
 from stressrnn.experiments.experiment import Experiment
 from stressrnn.model import network
 from stressrnn.model.network import Network
@@ -249,20 +250,29 @@ def open_run(path: str | Path, experiments: Any = ()) -> Results:
     own = {}
     for given in as_list(experiments):
         kind = given if isinstance(given, type) else type(given)
+        if not issubclass(kind, Experiment):
+            raise InputError(f"experiments takes your classes themselves, not {given!r:.60}.")
         choose(kind.__name__, [users["class"] for users in used.values()], "experiment of yours")
         for name, users in used.items():
             if users["class"] == kind.__name__:
+                if users.get("code") != Walk(kind).digest:
+                    raise InputError(
+                        f"this {kind.__name__} is not the one that measured {path}: its code, a "
+                        "value that it uses, or Python's version differs. Run the study again with "
+                        "it, or open the run without it."
+                    )
                 own[name] = kind(**users["settings"])
     return Results(folder, own, home=None)
 
 
 def _select(memberships: pd.DataFrame, labels: dict[str, Any]) -> pd.DataFrame:
     valid = [*_COHORT_LABELS, "cohort", "experiment"]
+    stored = {}
     for label, wanted in labels.items():
         if label not in valid:
             raise unknown(label, valid, "label")
-        check_values(label, wanted, memberships[label].dropna().unique().tolist())
-    chosen = rows(memberships, **labels)
+        stored[label] = as_stored(label, wanted, memberships[label].dropna().unique().tolist())
+    chosen = rows(memberships, **stored)
     if chosen.empty:
         raise InputError(f"no cohort has all of {labels}.")
     if labels and chosen.groupby(list(labels))["cohort"].nunique().max() > 1:
