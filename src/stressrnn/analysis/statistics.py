@@ -13,9 +13,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import scipy  # which loads scipy.stats, a slow import, only when it is used
 from jaxtyping import Float
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from stressrnn._util.errors import InputError
 from stressrnn.analysis.values import median
@@ -115,7 +115,7 @@ def _two_sample_t(test: str, a: ArrayLike, b: ArrayLike, null: float, pooled: bo
     if base.note:
         return base
     with warnings.catch_warnings(action="ignore"):  # that one of the groups does not vary
-        result = stats.ttest_ind(x - null, y, equal_var=pooled)
+        result = scipy.stats.ttest_ind(x - null, y, equal_var=pooled)
     statistic, p = result.statistic, result.pvalue
     low, high = (end + null for end in result.confidence_interval())
     d = (base.estimate - null) / np.sqrt((x.var(ddof=1) + y.var(ddof=1)) / 2)
@@ -140,7 +140,7 @@ def t_test(values: ArrayLike, null: float = 0.0) -> Outcome:
     base, (x,) = _start_with_means("t test", values)
     if base.note:
         return base
-    result = stats.ttest_1samp(x, null)
+    result = scipy.stats.ttest_1samp(x, null)
     statistic, p, (low, high) = result.statistic, result.pvalue, result.confidence_interval()
     d = (base.estimate - null) / x.std(ddof=1)
     return base.but(low=low, high=high, effect="Cohen d", effect_size=d, statistic=statistic, p=p)
@@ -193,13 +193,13 @@ def wilcoxon(values: ArrayLike) -> Outcome:
     moved = _finite_stand_ins(x[x != 0])
     if base.note or not len(moved):
         return base.but(note=base.note or "every value is zero")
-    ranks = stats.rankdata(np.abs(moved))
+    ranks = scipy.stats.rankdata(np.abs(moved))
     statistic = min(ranks[moved > 0].sum(), ranks[moved < 0].sum())
     if len(moved) <= _LARGEST_EXACT:
         p = _exact_signed_rank_p(ranks, statistic)
     else:
-        p = stats.wilcoxon(moved).pvalue
-    low, high = stats.quantile_test(x).confidence_interval()
+        p = scipy.stats.wilcoxon(moved).pvalue
+    low, high = scipy.stats.quantile_test(x).confidence_interval()
     return base.but(
         low=low,
         high=high,
@@ -232,7 +232,7 @@ def mann_whitney(a: ArrayLike, b: ArrayLike) -> Outcome:
     base = base.but(estimate=median(x) - median(y))
     if base.note or len({*x, *y}) == 1:
         return base.but(note=base.note or "the values do not vary")
-    result = stats.mannwhitneyu(x, y, method="asymptotic")
+    result = scipy.stats.mannwhitneyu(x, y, method="asymptotic")
     exact = min(len(x), len(y)) * (len(x) + len(y)) <= _LARGEST_EXACT_PAIRS
     r = 2 * result.statistic / (len(x) * len(y)) - 1
     base = base.but(effect="rank-biserial r", effect_size=r)
@@ -241,7 +241,7 @@ def mann_whitney(a: ArrayLike, b: ArrayLike) -> Outcome:
     )
     if min(len(x), len(y)) < _FEWEST_TO_RESAMPLE or not np.isfinite([*x, *y]).all():
         return base.but(note="an interval needs at least 5 networks a group, all finite")
-    low, high = stats.bootstrap(
+    low, high = scipy.stats.bootstrap(
         (np.sort(x), np.sort(y)),
         lambda x, y, axis: np.median(x, axis=axis) - np.median(y, axis=axis),
         n_resamples=1999,
@@ -330,7 +330,7 @@ def benjamini_hochberg(p: Sequence[float] | pd.Series) -> Float[np.ndarray, " te
     q = np.array(p, float)
     known = ~np.isnan(q)
     if known.any():
-        q[known] = stats.false_discovery_control(q[known])
+        q[known] = scipy.stats.false_discovery_control(q[known])
     return q
 
 
@@ -347,7 +347,9 @@ def _exact_signed_rank_p(ranks: Sample, smaller_sum: float) -> float:
 def _exact_rank_sum_p(a: Sample, b: Sample) -> float:
     """Under the null, the smaller group is as likely to hold any of the ranks."""
     smaller, larger = sorted((a, b), key=len)
-    doubled = (2 * stats.rankdata(np.r_[smaller, larger])).astype(int)  # tied ranks are halves
+    doubled = (2 * scipy.stats.rankdata(np.r_[smaller, larger])).astype(
+        int
+    )  # tied ranks are halves
     # ways[k, s] counts the sets of k ranks whose sum is s.
     ways = np.zeros((len(smaller) + 1, len(smaller) * doubled.max() + 1))
     ways[0, 0] = 1

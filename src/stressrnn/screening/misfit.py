@@ -7,8 +7,8 @@ recording is one more network, seen through the user's errors, which are normal 
 from typing import Any
 
 import numpy as np
+import scipy  # which loads scipy.stats, a slow import, only when it is used
 from jaxtyping import Float
-from scipy import stats
 
 OFFSET = 0.01  # keeps a measure that falls to zero finite
 LEAST_SD = 0.01  # of z, for what the simulation's own trials and its grid leave uncertain
@@ -58,10 +58,10 @@ def misfit(
         least = np.minimum(least, distance)
         true = np.clip(mean + pull, true - 1, true + 1)
     if n_networks == 1:
-        return least, stats.chi2.sf(least, n_measures)
+        return least, scipy.stats.chi2.sf(least, n_measures)
     # The spread is estimated from few networks: Krishnamoorthy and Yu's (2004) degrees of freedom.
     share = np.linalg.solve(prior + error_at_least, between_networks)
     doubt = np.einsum("gij,gji->g", share, share) + np.einsum("gii->g", share) ** 2
     freedom = (n_measures + n_measures**2) * (n_networks - 1) / np.maximum(doubt, 1e-9)
     residual = np.maximum(freedom - n_measures + 1, 1)
-    return least, stats.f.sf(least * residual / (freedom * n_measures), n_measures, residual)
+    return least, scipy.stats.f.sf(least * residual / (freedom * n_measures), n_measures, residual)

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 import pandas as pd
+import scipy  # which loads scipy.stats, a slow import, only when it is used
 from jaxtyping import Bool, Float
-from scipy import stats
 
 from stressrnn.analysis.metrics import MEASURES
 from stressrnn.screening import misfit
@@ -43,7 +43,7 @@ def what_next(
             described = {
                 "metric": metric,
                 "condition": condition,
-                "separation": stats.norm.cdf(gaps).mean(),
+                "separation": scipy.stats.norm.cdf(gaps).mean(),
             }
             described["candidate"] = [candidate.name for candidate, _ in tied]
             percents = {k: np.maximum(misfit.to_percent(v), -100) for k, v in predicted.items()}
