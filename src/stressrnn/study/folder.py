@@ -273,7 +273,7 @@ class RunFolder:
     def _inside(self, folder: str, name: str) -> Path:
         if "/" in name or "\\" in name:
             raise InputError(f"{self.path / PLAN} is damaged: {name!r} is not a file's name.")
-        return self.path / folder / name
+        return self.path.joinpath(folder, name)
 
 
 def merged(old: Stored, new: Stored) -> Stored:
