@@ -7,8 +7,10 @@ namespace {
 
 class Backward {
  public:
-  Backward(const Forward& forward, const stressrnn::Gradient& gradient)
-      : p(forward.p), w(forward.w), g(gradient) {
+  Backward(Forward& forward, const stressrnn::Gradient& gradient)
+      : forward_(forward), p(forward.p), w(forward.w), g(gradient) {
+    clear(w.zeros, w.padded);
+    clear(w.bias_gradient, w.width);
     clear(w.gradient, size_t(w.sources) * w.width);
     clear(w.x0_gradient, w.padded);
     clear(w.fired, w.sources);
@@ -19,7 +21,14 @@ class Backward {
   void add(int64_t trial) {
     clear(w.adjoint, w.padded);
     for (int t = p.steps; t >= 0; --t) {
-      step_back(trial, t);
+      if (forward_.phase_changes_at(t)) {  // Forward made two products here
+        step_back(trial, t, true, false);
+        add_span(t - t % kSpanSteps);
+        forward_.enter(forward_.phase_of(t - 1));
+        step_back(trial, t, false, true);
+      } else {
+        step_back(trial, t, true, t > 0);
+      }
       if (t % kSpanSteps == 0) add_span(t);
     }
     for (int i = 0; i < w.padded; i += kLanes)
@@ -29,6 +38,7 @@ class Backward {
   void finish() const {
     *g.loss = float(loss_);
     copy(g.x0, w.x0_gradient, p.units);
+    if (g.biases) copy(g.biases, w.bias_gradient, p.units + p.outputs);
     for (size_t j = 0; j < size_t(p.units); ++j) {
       copy(g.w_rec + j * p.units, w.gradient + j * w.width, p.units);
       copy(g.w_out + j * p.outputs, w.gradient + j * w.width + p.units, p.outputs);
@@ -38,28 +48,36 @@ class Backward {
   }
 
  private:
-  // Takes the adjoint from the state after product t to the state before it.
-  void step_back(int64_t trial, int t) {
+  // Takes the adjoint from the state after product t to the state before it. That product drives
+  // step t, or reads out step t - 1, or both.
+  void step_back(int64_t trial, int t, bool drives, bool reads_out) {
     const int slot = t % kSpanSteps, padded = w.padded;
-    const int64_t scored = trial * p.steps + t - 1;  // product t reads out step t - 1
-    const float *alpha = w.alpha, *gain = w.gain;
+    const int64_t scored = trial * p.steps + t - 1;
+    const float *alpha = drives ? w.alpha : w.zeros, *gain = w.gain;
+    const float* excitability = w.excitability;
     float *signal = w.signals + size_t(slot) * w.width, *adjoint = w.adjoint;
-    for (int i = 0; i < padded; i += kLanes) store(signal + i, load(alpha + i) * load(adjoint + i));
+    for (int i = 0; i < padded; i += kLanes)
+      store(signal + i, load(alpha + i) * load(adjoint + i) * load(excitability + i));
     float loss = 0;
     for (int o = 0; o < p.outputs; ++o) {
       const size_t at = size_t(t - 1) * p.outputs + o;
-      const float error = t ? w.readout[at] - g.target[scored * p.outputs + o] : 0;
-      const float weighted = t ? g.output_weight[scored] * error : 0;
+      const float error = reads_out ? w.readout[at] - g.target[scored * p.outputs + o] : 0;
+      const float weighted = reads_out ? g.output_weight[scored] * error : 0;
       signal[p.units + o] = 2 * weighted;
       loss += weighted * error;
+    }
+    if (g.biases) {
+      for (int i = 0; i < w.width; i += kLanes)
+        store(w.bias_gradient + i, load(w.bias_gradient + i) + load(signal + i));
     }
 
     uint16_t* active = w.active + size_t(t) * w.list_size;
     const int count = w.active_count[t];
+    if (p.phase) forward_.refresh(active, count);
     clear(active + count, 3);  // dot_rows overshoots: give it a row that exists
     dot_rows(w.matrix, w.width, active, count, t & 1, signal, w.dots);
 
-    const float rate_weight = t ? g.rate_weight[scored] : 0;
+    const float rate_weight = reads_out ? g.rate_weight[scored] : 0;
     const float *rates = w.activity + size_t(t) * w.sources, *dots = w.dots;
     uint32_t* fired = w.fired;
     Floats squares = {};
@@ -73,7 +91,7 @@ class Backward {
     }
     for (int k = 0; k < p.inputs; ++k) fired[padded + k] |= 1u << slot;
     loss_ += loss + rate_weight * total(squares);
-    if (g.rate_cotangent && t > 0) {
+    if (g.rate_cotangent && reads_out) {
       const float* cotangent = g.rate_cotangent + scored * p.units;
       for (int i = 0; i < count; ++i) adjoint[active[i]] += cotangent[active[i]];
     }
@@ -89,6 +107,7 @@ class Backward {
     clear(w.fired, w.sources);
   }
 
+  Forward& forward_;
   const stressrnn::Problem p;
   const Workspace w;
   const stressrnn::Gradient g;

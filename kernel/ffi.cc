@@ -1,4 +1,4 @@
-// The kernel as two XLA custom calls. src/stressrnn/engine/native.py is the other side.
+// The kernel as two XLA custom calls. src/stressrnn/engine/compiled_engine.py is the other side.
 #include "xla/ffi/api/ffi.h"
 
 #include <cstdlib>
@@ -14,7 +14,7 @@ using In = ffi::Buffer<ffi::F32>;
 using Out = ffi::ResultBuffer<ffi::F32>;
 
 // Both calls take the problem's arrays first, in the order of Problem's members.
-constexpr size_t kProblemArguments = 14;
+constexpr size_t kProblemArguments = 23;
 
 class Arguments {
  public:
@@ -28,15 +28,23 @@ class Arguments {
 
   Problem problem(int64_t populations) {
     const auto size = [&](size_t argument, size_t axis) { return at(argument).dimensions()[axis]; };
-    return {size(5, 0),      int(size(5, 1)),  int(size(2, 0)),  int(size(5, 2)),
-            int(size(2, 1)), int(size(11, 0)), int(populations), next(),
-            next(),          next(),           next(),           next(),
-            next(),          next<uint32_t>(), next<uint32_t>(), next(),
-            next(),          next(),           next(),           next(),
-            next()};
+    constexpr size_t kOut = 2, kInputs = 4, kLogSd = 17;  // places among the arguments
+    return {size(kInputs, 0), int(size(kInputs, 1)), int(size(kOut, 0)), int(size(kInputs, 2)),
+            int(size(kOut, 1)), int(size(kLogSd, 0)), int(populations),
+            next(), next(), next(), next(),                                // weights
+            next(), next<uint32_t>(), next<uint32_t>(), next<int32_t>(),   // trials
+            by_unit(), by_unit(), by_unit(), by_unit(), by_unit(), by_unit(), by_unit(),
+            next(), next(), next(), next(), next(), next<int32_t>(), next<int32_t>(), next()};
   }
 
  private:
+  ByUnit by_unit() {
+    const ffi::AnyBuffer buffer = at(position_);
+    const size_t trials = buffer.dimensions()[0], phases = buffer.dimensions()[1];
+    const size_t units = buffer.dimensions()[2];
+    return {next(), trials > 1 ? phases * units : 0, phases > 1 ? units : 0};
+  }
+
   ffi::AnyBuffer at(size_t i) const { return *args_.get<ffi::AnyBuffer>(i); }
 
   ffi::RemainingArgs args_;
@@ -83,13 +91,14 @@ ffi::Error observe(int64_t isa, ffi::RemainingArgs args, Out rates, Out outputs,
 }
 
 ffi::Error gradient(int64_t isa, ffi::RemainingArgs args, Out loss, Out w_rec, Out w_in, Out w_out,
-                    Out x0) {
+                    Out x0, Out biases) {
   if (args.size() != kProblemArguments + 4) return kStale;
   Arguments in(args);
   const Problem problem = in.problem(0);
   const Gradient out = {in.next(),          in.next(),           in.next(),
                         in.next(),          loss->typed_data(),  w_rec->typed_data(),
-                        w_in->typed_data(), w_out->typed_data(), x0->typed_data()};
+                        w_in->typed_data(), w_out->typed_data(), x0->typed_data(),
+                        biases->element_count() ? biases->typed_data() : nullptr};
   return run(isa, problem,
              [&](const Kernel& k, char* memory) { k.gradient(problem, out, memory); });
 }
@@ -109,7 +118,7 @@ auto binding() {
 #pragma GCC visibility push(default)
 
 XLA_FFI_DEFINE_HANDLER_SYMBOL(stressrnn_observe, observe, binding());
-XLA_FFI_DEFINE_HANDLER_SYMBOL(stressrnn_gradient, gradient, binding().Ret<In>());
+XLA_FFI_DEFINE_HANDLER_SYMBOL(stressrnn_gradient, gradient, binding().Ret<In>().Ret<In>());
 
 extern "C" const char* stressrnn_instruction_set(int index) {
   const Kernel* kernel = runnable_kernel(index);

@@ -8,7 +8,19 @@
 
 namespace stressrnn {
 
-// A network, a batch of trials, and each trial's stress.
+// A number for each trial, phase and unit. A stride is 0 where the numbers do not vary that way.
+struct ByUnit {
+  const float* data;
+  size_t trial_stride, phase_stride;
+  const float* at(int64_t trial, int phase) const {
+    return data + trial * trial_stride + phase * phase_stride;
+  }
+};
+
+// A network, a batch of trials, and each trial's stress. With rates r = alive * relu(x), a step is
+//   x += alpha * (excitability * (W (gain * r) + input_gain * (W_in u) + current) - x) + noise.
+// A phase is a set of steps under the same stress. A term scales a block of W by
+// exp(log_mean + log_sd * z), and removes the synapses whose z is below its cutoff.
 struct Problem {
   int64_t trials;
   int steps, units, inputs, outputs, terms, populations;
@@ -16,16 +28,21 @@ struct Problem {
   const float* w_in;         // [input][unit]
   const float* w_out;        // [unit][output]
   const float* x0;           // [unit]
-  const float* alpha;        // [unit]
   const float* u;            // [trial][step][input]
   const uint32_t* key;       // [2]
   const uint32_t* trial_id;  // [trial]
-  const float* gain;         // [trial][unit]
-  const float* noise_sd;     // [trial][unit]
+  const int32_t* phase;      // [trial][step], or null where there is one phase
+  ByUnit alpha, noise_sd, gain, excitability, current;
+  ByUnit input_gain;         // its data is null where it is 1
+  ByUnit alive;              // 0 or 1, and the same in every phase
   const float* log_mean;     // [trial][term]
+  const float* cutoff;       // [trial][term]
   const float* log_sd;       // [term]
   const float* sources;      // [term][unit], 0 or 1
   const float* targets;      // [term][unit], 0 or 1
+  const int32_t* acts;       // [phase][term], 0 or 1
+  const int32_t* lasting;    // [term]: its matrix of `draws`, or -1 where each trial draws its own z
+  const float* draws;        // [matrix][pre][post]
 };
 
 struct Observation {
@@ -45,6 +62,7 @@ struct Gradient {
   const float* rate_weight;     // [trial][step]
   const float* rate_cotangent;  // [trial][step][unit], or null
   float *loss, *w_rec, *w_in, *w_out, *x0;
+  float* biases;  // [unit + output]: of a constant added to `current` and to y. May be null.
 };
 
 constexpr size_t kAlignment = 64;

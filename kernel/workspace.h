@@ -28,8 +28,10 @@ struct Workspace {
   float** factors;                         // [source]: its row of factor_rows, or null
   float* target_mask;                      // [term][padded]
   float* member;                           // [population][padded]
-  int32_t *is_unit, *stressed, *stale;     // [padded], each 0 or -1
-  float *alpha, *noise_sd, *x, *adjoint, *x0_gradient, *mean_rates;  // [padded]
+  int32_t *is_unit, *alive, *stressed, *stale;              // [padded], each 0 or -1
+  float *alpha, *noise_sd, *excitability, *current, *zeros;  // [padded]
+  float *x, *adjoint, *x0_gradient, *mean_rates;            // [padded]
+  float *input_factors, *bias_gradient;    // [width]
   float *gain, *sent, *dots;               // [source]
   float* normals;                          // [padded], in whole blocks
   float* product;                          // [width]
@@ -52,10 +54,11 @@ struct Workspace {
     take(p.terms ? cells : 0, factor_rows);
     take(size_t(p.terms) * padded, target_mask);
     take(size_t(p.populations) * padded, member);
-    take(padded, is_unit, stressed, stale, alpha, noise_sd, x, adjoint, x0_gradient, mean_rates);
+    take(padded, is_unit, alive, stressed, stale, x, adjoint, x0_gradient, mean_rates);
+    take(padded, alpha, noise_sd, excitability, current, zeros);
     take(list_size, factors, gain, sent, dots, fired, span_rows);
     take(round_up(padded, kNormalBlock), normals);
-    take(width, product);
+    take(width, product, input_factors, bias_gradient);
     take(history * sources, activity);
     take(history * p.outputs, readout);
     take(history * list_size, active);

@@ -36,7 +36,7 @@ def normals(key, stream, trial, rows, columns):
 def run(net, trials, stress=None, seed=0, **arrays):
     """Rates, outputs and each trial's stressed matrix. `arrays` replace the network's own.
 
-    The key and each trial's magnitudes and gains are the package's, and have their own tests.
+    The key, the magnitudes and the draws for units are the package's, and have their own tests.
     """
     simulator = Simulator(net, stress, seed, "jax")
     model, batch = simulator.model, simulator.batch(trials)
@@ -47,35 +47,47 @@ def run(net, trials, stress=None, seed=0, **arrays):
     biases = (arrays.get(name, getattr(net, name)) for name in ("b_rec", "b_out"))
     b_rec, b_out = (0 if b is None else b for b in biases)
     f, alpha, n = ACTIVATIONS[net.activation], net.dt_ms / net.tau_ms.astype(float), net.n_units
-    scalings = [term for term in (stress.terms if stress else ()) if hasattr(term, "source")]
+    terms = stress.terms if stress else ()
+    on_synapses = [t for t in terms if hasattr(t, "source") or type(t).__name__ == "Lesion"]
     rates, outputs, matrices = [], [], []
     for k, inputs in enumerate(trials.inputs):
-        factors = [
-            np.where(
-                np.outer(net.units(term.target), net.units(term.source)),
-                np.exp(
-                    batch.log_mean[k, j] + model.log_sd[j] * normals(model.key, j + 1, k, n, n).T
-                ),
-                1,
-            )
-            for j, term in enumerate(scalings)
-        ]
-        xi, x = normals(model.key, 0, k, len(inputs), n), x0
+        factors = [_factors(net, term, j, k, model, batch) for j, term in enumerate(on_synapses)]
+        xi, x, alive = normals(model.key, 0, k, len(inputs), n), x0, batch.alive[k, 0]
         for t, u in enumerate(inputs):
-            phase = 0 if batch.phase is None else batch.phase[k, t]
-            gain = batch.gain[k, phase]
+            now = k, 0 if batch.phase is None else batch.phase[k, t]
+            gain, a = batch.gain[now], alpha / batch.tau_factor[now]
             if t == 0 or batch.phase is not None:
                 stressed = w_rec * gain
-                for term, factor in zip(scalings, factors, strict=True):
-                    if term.epoch is None or trials.epochs[term.epoch][k, t]:
+                for term, factor in zip(on_synapses, factors, strict=True):
+                    if _acts(term, trials, k, t, net.dt_ms):
                         stressed = stressed * factor
-            sd = np.sqrt(2 * alpha * (net.noise**2 + batch.added_variance[k, phase]))
-            x = (1 - alpha) * x + alpha * (stressed @ f(x) + w_in @ u + b_rec) + sd * xi[t]
-            rates.append(f(x))
-            outputs.append(w_out @ (f(x) * gain) + b_out)
+            sd = np.sqrt(2 * a * (net.noise**2 + batch.added_variance[now]))
+            afferent = batch.input_gain[now] * (w_in @ u) + b_rec + batch.current[now]
+            received = batch.excitability[now] * (stressed @ (alive * f(x)) + afferent)
+            x = (1 - a) * x + a * received + sd * xi[t]
+            rates.append(alive * f(x))
+            outputs.append(w_out @ (rates[-1] * gain) + b_out)
         matrices.append(stressed)
     shape = (*trials.mask.shape, -1)
     return np.reshape(rates, shape), np.reshape(outputs, shape), np.array(matrices)
+
+
+def _factors(net, term, j, k, model, batch):
+    """Of block j on trial k, (post, pre)."""
+    if term.lasting:
+        z = model.lasting_draws[model.lasting_blocks.index(j)].T.astype(float)
+    else:
+        z = normals(model.key, j + 1, k, net.n_units, net.n_units).T
+    source, target = (term.source, term.target) if hasattr(term, "source") else ("all", "all")
+    factors = np.exp(batch.log_mean[k, j] + model.log_sd[j] * z) * (z >= batch.cutoff[k, j])
+    return np.where(np.outer(net.units(target), net.units(source)), factors, 1)
+
+
+def _acts(term, trials, k, t, dt_ms):
+    if term.epoch and term.epoch.endswith("ms"):
+        start, end = map(float, term.epoch[:-2].split("-"))
+        return start <= t * dt_ms < end
+    return term.epoch is None or trials.epochs[term.epoch][k, t]
 
 
 def loss(trials, rates, outputs, rate_penalty=1e-3):

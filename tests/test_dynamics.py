@@ -171,7 +171,9 @@ def test_effects_built_to_add_or_multiply_have_no_interaction(joint, null, other
     conditions = [("none", 0, None, 2), ("w_i_to_e_up", 0.1, None, 1.6), ("r_i_up", 0.25, None, 1)]
     conditions.append(("w_i_to_e_up+r_i_up", 0.1, 0.25, joint))
     table = pd.DataFrame(conditions, columns=["stress", "delta", "second_delta", "value"])
-    data = Data(table.assign(network="a", metric="r_e"), {}, [], 0.5, None, 200)
+    data = Data(
+        table.assign(network="a", group="naive", metric="r_e"), {}, ["naive"], 0.5, None, 200
+    )
     found = Combinations().interactions(data, "r_e", "r_i_up", 0.1, 0.25)
     assert found[null].item() == pytest.approx(0, abs=1e-9) and abs(found[other].item()) > 9
 

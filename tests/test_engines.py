@@ -59,8 +59,7 @@ def test_each_instruction_set_runs_a_trained_network(task, naive, isa, monkeypat
         ({"activation": "softplus", "biases": True, "spectral_radius": 0.5}, "w_up"),
         ({"activation": "tanh", "tau_ms": (30, 200)}, "silence_e+noise_i"),
         ({"activation": "sigmoid", "i_types": {"pv": 0.5, "sst": 0.5}}, "w_pv_to_e_up+r_sst_down"),
-        ({}, "(w_i_to_e_up+r_e_down+noise)@delay"),
-        ({}, "w_i_to_e_up+r_i_up+(w_e_to_e_down@delay)+(silence_e+noise)@s2+(w_up@s1)"),
+        ({"activation": "sigmoid"}, "lesion_e+prune+((excitability_i_up+tau_e_down)@delay)"),
     ],
 )
 def test_what_the_kernel_lacks_goes_to_jax_and_matches_float64(task, settings, name):
@@ -76,6 +75,31 @@ def test_what_the_kernel_lacks_goes_to_jax_and_matches_float64(task, settings, n
     assert_close(run.outputs, outputs)
     with pytest.raises(sr.InputError, match="does not support"):
         sr.simulate(net, trials, stress=stress, engine="native")
+
+
+EVERYTHING = (
+    "lasting(w_i_to_e_up)+prune_e_to_e+lesion_e=0.1+input_e_down+(tau_i_up+noise)@s2"
+    "+((current_i_up=0.05+w_e_to_e_down+r_e_down+excitability_e_up+input_i_up)@500-1230ms)"
+)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "(w_i_to_e_up+r_e_down+noise)@delay",
+        "w_i_to_e_up+r_i_up+(w_e_to_e_down@delay)+(silence_e+noise)@s2+(w_up@s1)",
+        "current_e_up+input_i_down+excitability_e_down+tau_down+lesion_i+prune_i_to_e",
+        EVERYTHING,
+    ],
+)
+def test_biases_timing_and_every_kind_of_operator_match_float64(task, engine, name):
+    net, trials = sr.Network.create(task, n_units=37), task.sample(3)
+    net = net.replace(b_rec=np.linspace(-0.2, 0.3, 37), b_out=[0.3, -0.2])
+    stress = sr.stress.named(name, (0.1, 0.4))
+    run = sr.simulate(net, trials, stress=stress, engine=engine)
+    rates, outputs, _ = reference.run(net, trials, stress)
+    assert_close(run.rates, rates)
+    assert_close(run.outputs, outputs)
 
 
 def test_a_large_network_goes_to_jax_only_when_most_units_are_active():
@@ -258,14 +282,17 @@ def test_the_kernel_on_arm(tmp_path):
     assert "checked portable" in run_selftest(tmp_path, *definitions, emulator=["qemu-aarch64"])
 
 
-@pytest.mark.parametrize("activation", ["relu", "softplus", "tanh", "sigmoid"])
-@pytest.mark.parametrize("name", [None, "w_i_to_e_up+((r_e_down+w_e_to_e_up+noise)@delay)"])
-def test_gradients_with_biases_and_timed_stress_match_finite_differences(activation, name):
+@pytest.mark.parametrize(
+    ("activation", "chosen"),
+    [("relu", "native"), *((name, "jax") for name in ("relu", "softplus", "tanh", "sigmoid"))],
+)
+@pytest.mark.parametrize("name", [None, EVERYTHING])
+def test_gradients_with_biases_and_timed_stress_match_finite_differences(activation, chosen, name):
     task, rng = sr.tasks.DelayedComparison(), np.random.default_rng(0)
     net = sr.Network.create(task, n_units=10, activation=activation, spectral_radius=0.7)
     net = net.replace(b_rec=rng.normal(0, 0.2, 10), b_out=[0.1, -0.1])
     stress, trials = name and sr.stress.named(name, (0.1, 0.4)), task.sample(2)
-    simulator = Simulator(net, stress, 0, "auto")
+    simulator = Simulator(net, stress, 0, chosen)
     goal = optimiser.Goal(trials.targets, trials.mask, trials.valid)
     given = simulator.weights, simulator.model, simulator.batch(trials)
     compute = jax.jit(simulator.engine.loss_and_gradient)

@@ -180,7 +180,7 @@ def experiment(*lines, top=""):
         (experiment("kind = 'psychometric'", top="task.kind = 'go_nogo'"), "has no evidence"),
         (experiment("kind = 'energy'", top="network.activation = 'tanh'"), "undefined for tanh"),
         (
-            experiment("kind = 'topology'", top="engine = 'native'\nnetwork.biases = true"),
+            experiment("kind = 'topology'", top="engine = 'native'\nnetwork.activation = 'tanh'"),
             "does not support b_out, b_rec",
         ),
         (experiment("kind = 'screen'"), "at least one signature"),
@@ -195,7 +195,7 @@ def experiment(*lines, top=""):
         (
             experiment(
                 "kind = 'topology'",
-                top="network = { n_units = 5000, biases = true }\ntraining.batch_size = 4096",
+                top="network = { n_units = 5000, activation = 'tanh' }\ntraining.batch_size = 4096",
             ),
             "half of this machine's memory",
         ),

@@ -42,8 +42,10 @@ double normal(const uint32_t* key, uint32_t stream, uint32_t trial, uint32_t row
   return (first & 1 ? -radius : radius) * (column % 32 < 16 ? std::cos(angle) : std::sin(angle));
 }
 
+constexpr int kArrays = 5;
+
 struct Case {
-  int units, inputs, outputs, steps, terms;
+  int units, inputs, outputs, steps, terms, phases;
   static constexpr int kTrials = 2, kPopulations = 2;
   std::mt19937 rng{unsigned(units)};
 
@@ -57,42 +59,54 @@ struct Case {
     for (float& value : values) value = value < 0.6f;
     return values;
   }
+  std::vector<int32_t> whole(size_t n, int below) {  // in runs of a few
+    std::vector<int32_t> values(n);
+    for (size_t i = 0; i < n; ++i) values[i] = i && rng() % 3 ? values[i - 1] : rng() % below;
+    return values;
+  }
+  std::vector<int32_t> acting() {
+    std::vector<int32_t> values(phases * terms);
+    for (size_t i = 0; i < values.size(); ++i) values[i] = phases == 1 || i % 4 != 0;
+    return values;
+  }
+  Floats cutoffs() {  // only the lasting term removes synapses
+    Floats values = draw(kTrials * terms, -0.8, 0);
+    for (size_t i = 0; i < values.size(); ++i) values[i] = i % terms == 1 ? values[i] : -INFINITY;
+    return values;
+  }
 
   const float scale = 1.2f / std::sqrt(float(units));
   const size_t rows = size_t(kTrials) * steps;
-  std::array<Floats, 4> weights = {draw(units * units, -scale, scale), draw(inputs* units, -1, 1),
-                                   draw(units* outputs, -1, 1), draw(units, -1, 1)};
-  Floats alpha = draw(units, 0.1, 0.5), u = draw(rows * inputs, 0, 1);
-  Floats gain = draw(kTrials * units, 0.5, 1.5), noise_sd = draw(kTrials * units, 0, 0.1);
+  // The last holds the biases: of the units, then of the outputs.
+  std::array<Floats, kArrays> weights = {
+      draw(units * units, -scale, scale), draw(inputs* units, -1, 1), draw(units* outputs, -1, 1),
+      draw(units, -1, 1), Floats(units + outputs)};
+  Floats u = draw(rows * inputs, 0, 1);
+  const size_t each = size_t(kTrials) * phases * units;
+  Floats alpha = draw(each, 0.1, 0.5), noise_sd = draw(each, 0, 0.1), gain = draw(each, 0.5, 1.5);
+  Floats excitability = draw(each, 0.7, 1.3), current = draw(each, -0.1, 0.3);
+  Floats input_gain = phases > 1 ? draw(each, 0.5, 1.5) : Floats(each, 1);
+  Floats alive = units > 5 ? flags(kTrials * units) : Floats(kTrials * units, 1);
   Floats log_mean = draw(kTrials * terms, -0.3, 0.3), log_sd = draw(terms, 0.1, 0.3);
   Floats sources = flags(terms * units), targets = flags(terms * units);
+  Floats draws = draw(units * units, -1, 1), cutoff = cutoffs();
+  std::vector<int32_t> phase = whole(rows, phases), acts = acting(), lasting = {-1, 0, -1};
   Floats target = draw(rows * outputs, 0, 1), output_weight = draw(rows, 0, 1);
   Floats rate_weight = draw(rows, 0, 0.1), cotangent = draw(rows * units, -0.1, 0.1);
   Floats step_weight = draw(rows, 0, 1);
   uint32_t key[2] = {0x12345678, 0x9abcdef0}, trial_id[kTrials] = {7, 4000000000u};
 
   Problem problem(int populations) const {
-    return {kTrials,
-            steps,
-            units,
-            inputs,
-            outputs,
-            terms,
-            populations,
-            weights[0].data(),
-            weights[1].data(),
-            weights[2].data(),
-            weights[3].data(),
-            alpha.data(),
-            u.data(),
-            key,
-            trial_id,
-            gain.data(),
-            noise_sd.data(),
-            log_mean.data(),
-            log_sd.data(),
-            sources.data(),
-            targets.data()};
+    const size_t n = units;
+    const auto by_unit = [&](const Floats& values) { return ByUnit{values.data(), phases * n, n}; };
+    const bool timed = phases > 1;
+    return {kTrials, steps, units, inputs, outputs, terms, populations,
+            weights[0].data(), weights[1].data(), weights[2].data(), weights[3].data(),
+            u.data(), key, trial_id, timed ? phase.data() : nullptr,
+            by_unit(alpha), by_unit(noise_sd), by_unit(gain), by_unit(excitability),
+            by_unit(current), timed ? by_unit(input_gain) : ByUnit{}, {alive.data(), n, 0},
+            log_mean.data(), cutoff.data(), log_sd.data(), sources.data(), targets.data(),
+            acts.data(), lasting.data(), draws.data()};
   }
 };
 
@@ -101,41 +115,52 @@ struct Expected {
   double loss = 0, through_rates = 0;
 };
 
-Expected model(const Case& c, const std::array<Doubles, 4>& weights) {
-  const auto& [rec, in, out, x0] = weights;
+Expected model(const Case& c, const std::array<Doubles, kArrays>& weights) {
+  const auto& [rec, in, out, x0, bias] = weights;
   const int n = c.units;
   Expected e;
   e.mean_rates.resize(Case::kTrials * n);
   for (int b = 0; b < Case::kTrials; ++b) {
-    Doubles w = rec, x = x0;
-    for (int j = 0; j < n; ++j) {
-      for (int i = 0; i < n; ++i) {
-        w[j * n + i] *= c.gain[b * n + j];
-        for (int k = 0; k < c.terms; ++k) {
-          if (c.sources[k * n + j] == 0 || c.targets[k * n + i] == 0) continue;
-          const double z = normal(c.key, k + 1, c.trial_id[b], j, i);
-          w[j * n + i] *= std::exp(c.log_mean[b * c.terms + k] + c.log_sd[k] * z);
+    Doubles x = x0;
+    std::vector<Doubles> by_phase(c.phases, rec);
+    for (int phase = 0; phase < c.phases; ++phase) {
+      for (int j = 0; j < n; ++j) {
+        for (int i = 0; i < n; ++i) {
+          double& w = by_phase[phase][j * n + i];
+          w *= c.gain[(b * c.phases + phase) * n + j];
+          for (int k = 0; k < c.terms; ++k) {
+            if (c.sources[k * n + j] == 0 || c.targets[k * n + i] == 0) continue;
+            if (!c.acts[phase * c.terms + k]) continue;
+            const double z =
+                c.lasting[k] < 0 ? normal(c.key, k + 1, c.trial_id[b], j, i) : c.draws[j * n + i];
+            w *= std::exp(c.log_mean[b * c.terms + k] + c.log_sd[k] * z);
+            w *= z >= c.cutoff[b * c.terms + k];
+          }
         }
       }
     }
+    const auto rate = [&](int j) { return c.alive[b * n + j] * std::max(x[j], 0.0); };
     for (int t = 0; t < c.steps; ++t) {
-      const size_t at = size_t(b) * c.steps + t;
-      Doubles h(n), drives(4), y(c.outputs);
+      const size_t at = size_t(b) * c.steps + t, now = (b * c.phases + c.phase[at]) * n;
+      const Doubles& w = by_phase[c.phase[at]];
+      Doubles h(n), drives(4), y(bias.begin() + n, bias.end());
       for (int i = 0; i < n; ++i) {
-        for (int j = 0; j < n; ++j) h[i] += std::max(x[j], 0.0) * w[j * n + i];
-        for (int k = 0; k < c.inputs; ++k) h[i] += c.u[at * c.inputs + k] * in[k * n + i];
+        h[i] = c.current[now + i] + bias[i];
+        for (int j = 0; j < n; ++j) h[i] += rate(j) * w[j * n + i];
+        for (int k = 0; k < c.inputs; ++k)
+          h[i] += c.input_gain[now + i] * c.u[at * c.inputs + k] * in[k * n + i];
       }
       for (int i = 0; i < n; ++i)
-        x[i] += c.alpha[i] * (h[i] - x[i]) +
-                c.noise_sd[b * n + i] * normal(c.key, 0, c.trial_id[b], t, i);
+        x[i] += c.alpha[now + i] * (c.excitability[now + i] * h[i] - x[i]) +
+                c.noise_sd[now + i] * normal(c.key, 0, c.trial_id[b], t, i);
       for (int j = 0; j < n; ++j) {
-        const double r = std::max(x[j], 0.0);
+        const double r = rate(j);
         e.rates.push_back(r);
         e.mean_rates[b * n + j] += c.step_weight[at] * r;
         e.loss += c.rate_weight[at] * r * r;
         e.through_rates += c.cotangent[at * n + j] * r;
         for (int i = 0; i < n; ++i) drives[j % 2 * 2 + i % 2] += r * w[j * n + i];
-        for (int o = 0; o < c.outputs; ++o) y[o] += c.gain[b * n + j] * r * out[j * c.outputs + o];
+        for (int o = 0; o < c.outputs; ++o) y[o] += c.gain[now + j] * r * out[j * c.outputs + o];
       }
       for (int o = 0; o < c.outputs; ++o)
         e.loss += c.output_weight[at] * std::pow(y[o] - c.target[at * c.outputs + o], 2);
@@ -175,14 +200,14 @@ void with_scratch(const Kernel& kernel, const Problem& problem, const Call& call
 }
 
 void test(const std::vector<const Kernel*>& kernels, Case c) {
-  std::array<Doubles, 4> weights;
-  for (int a = 0; a < 4; ++a) weights[a].assign(c.weights[a].begin(), c.weights[a].end());
+  std::array<Doubles, kArrays> weights;
+  for (int a = 0; a < kArrays; ++a) weights[a].assign(c.weights[a].begin(), c.weights[a].end());
   const Expected want = model(c, weights);
 
   // Central differences along one random direction in each array.
-  std::array<Floats, 4> directions;
+  std::array<Floats, kArrays> directions;
   Doubles slopes;
-  for (int a = 0; a < 4; ++a) {
+  for (int a = 0; a < kArrays; ++a) {
     directions[a] = c.draw(weights[a].size(), 0, 1);
     double ends[2];
     for (int side = 0; side < 2; ++side) {
@@ -217,11 +242,11 @@ void test(const std::vector<const Kernel*>& kernels, Case c) {
       kernel->gradient(
           trained,
           {c.target.data(), c.output_weight.data(), c.rate_weight.data(), c.cotangent.data(),
-           loss.data(), g[0].data(), g[1].data(), g[2].data(), g[3].data()},
+           loss.data(), g[0].data(), g[1].data(), g[2].data(), g[3].data(), g[4].data()},
           scratch);
     });
     check(kernel->name, c, "the loss", loss, {want.loss});
-    for (int a = 0; a < 4; ++a) {
+    for (int a = 0; a < kArrays; ++a) {
       double slope = 0;
       for (size_t i = 0; i < g[a].size(); ++i) slope += double(g[a][i]) * directions[a][i];
       check(kernel->name, c, "a gradient", {float(slope)}, {slopes[a]});
@@ -234,10 +259,11 @@ void test(const std::vector<const Kernel*>& kernels, Case c) {
 int main() {
   std::vector<const Kernel*> kernels = {&wide};
   for (int i = 0; runnable_kernel(i); ++i) kernels.push_back(runnable_kernel(i));
-  // Units, inputs, outputs, steps, terms: around the edges of vectors, tiles and spans.
+  // Units, inputs, outputs, steps, terms, phases: around the edges of vectors, tiles and spans.
   for (const Case& c :
-       {Case{2, 1, 1, 1, 0}, Case{5, 3, 2, 26, 1}, Case{16, 17, 19, 25, 2}, Case{32, 1, 1, 27, 0},
-        Case{37, 3, 2, 60, 3}, Case{200, 3, 2, 12, 1}, Case{231, 2, 5, 4, 2}})
+       {Case{2, 1, 1, 1, 0, 1}, Case{5, 3, 2, 26, 1, 1}, Case{16, 17, 19, 25, 2, 2},
+        Case{32, 1, 1, 27, 0, 2}, Case{37, 3, 2, 60, 3, 4}, Case{37, 3, 2, 60, 3, 1},
+        Case{200, 3, 2, 12, 1, 1}, Case{231, 2, 5, 4, 2, 2}})
     test(kernels, c);
   for (const Kernel* kernel : kernels) std::printf("checked %s\n", kernel->name);
   return failures != 0;

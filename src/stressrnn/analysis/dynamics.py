@@ -20,7 +20,7 @@ from stressrnn.engine.simulation import realise, simulate
 from stressrnn.model import equations
 from stressrnn.model.equations import Cells, State
 from stressrnn.model.network import Network, check_channels
-from stressrnn.stress import Stress
+from stressrnn.stress import Stress, timing
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
 
@@ -254,7 +254,7 @@ def fixed_points(
     if not when.any():
         raise InputError(f"no trial has any step in the epoch {epoch!r}.")
     mean_input = trials.inputs[when].mean(axis=0, dtype=float)
-    during = epochs_throughout(stress, trials, when)
+    during = epochs_throughout(stress, trials, when, network.dt_ms)
 
     def search(stressed: Network) -> list[Point]:
         run = simulate(stressed, trials[:n_starts], seed=seed, engine=engine)
@@ -269,19 +269,19 @@ def fixed_points(
     summaries = [_summary(points)]
     for draw in progress.through(range(1, n_draws), n_draws - 1, "Fixed points"):
         stressed = realise(network, stress, seeds.derive(seed, "draw", draw), during)
-        unchanged = np.array_equal(stressed.w_rec, first.w_rec)
+        unchanged = stressed.to_bytes() == first.to_bytes()
         summaries.append(summaries[0] if unchanged else _summary(search(stressed)))
     points.draws = pd.DataFrame(summaries).rename_axis("draw")
     return points
 
 
 def epochs_throughout(
-    stress: Stress | None, trials: Trials, when: Bool[np.ndarray, "trial time"]
+    stress: Stress | None, trials: Trials, when: Bool[np.ndarray, "trial time"], dt_ms: float
 ) -> list[str]:
     """The epochs of a stress that cover these steps. One that covers only some is refused."""
     covering = []
     for name in stress.epochs if isinstance(stress, Stress) else ():
-        acts = trials.epochs[choose(name, trials.epochs, "epoch")][when]
+        acts = timing.steps_of(name, trials.epochs, when.shape, dt_ms)[when]
         if acts.all():
             covering.append(name)
         elif acts.any():

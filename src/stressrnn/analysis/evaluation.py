@@ -108,9 +108,12 @@ def evaluate_cohort(
             for repeated in _repeats(blocks, realisations, task.block_size):
                 for chunk in ensemble.observe(repeated):
                     for k, (trials, seen) in enumerate(chunk):
-                        arrays = map(np.asarray, (seen.outputs, seen.drives, seen.mean_rates))
+                        arrays = seen.outputs, seen.drives, seen.mean_rates
+                        outputs, drives, rates = map(np.asarray, arrays)
                         with np.errstate(all="ignore"):  # trials may diverge
-                            recording = Recording(populations[k], trials, *arrays)
+                            recording = Recording(
+                                populations[k], trials, outputs, drives, rates, seen.batch
+                            )
                             means[k].add(measure_trials(recording, task, tables[k]))
                 bar.update(len(repeated[0]))
             for tally, mean in zip(tallies, means, strict=True):

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from stressrnn.analysis import metrics
+from stressrnn.engine.interface import Batch
 from stressrnn.model import populations
 from stressrnn.model.network import Network
 from stressrnn.tasks.task import Task
@@ -50,9 +51,10 @@ class Recording:
         outputs: Float[np.ndarray, "trial time output"],
         signed_drives: SignedDrives,
         unit_rates: Float[np.ndarray, "trial unit"],
+        batch: Batch | None = None,
     ) -> None:
         self.populations, self.network, self.trials = populations, populations.network, trials
-        self.outputs = outputs
+        self.outputs, self.batch = outputs, batch
         self.unit_rates = unit_rates
         """Each unit's mean rate in each trial."""
         self.drives = populations.drives(signed_drives)
@@ -74,8 +76,16 @@ class Recording:
     def input_costs(self) -> dict[str, PerTrial]:
         """Size of weight times input, summed over `e` or `i`, over the number of units."""
         weights = np.abs(self.network.w_in.astype(float))
-        per_input = self.populations.members[:2] @ weights / self.network.n_units
-        costs = time_average(np.abs(self.trials.inputs), self.trials.valid) @ per_input.T
+        members, inputs = self.populations.members[:2], np.abs(self.trials.inputs)
+        if self.batch is None or self.batch.input_gain.shape[2] == 1:
+            per_input = members @ weights / self.network.n_units
+            costs = time_average(inputs, self.trials.valid) @ per_input.T
+        else:
+            costs = np.zeros((len(inputs), 2))
+            phase = np.zeros(inputs.shape[:2]) if self.batch.phase is None else self.batch.phase
+            for k, gain in enumerate(np.asarray(self.batch.input_gain).swapaxes(0, 1)):
+                mean_input = time_average(inputs * (phase == k)[:, :, None], self.trials.valid)
+                costs += (mean_input @ weights.T * gain) @ members.T / self.network.n_units
         return dict(zip("ei", costs.T, strict=True))
 
     def drive(self, pathway: str) -> PerStep:

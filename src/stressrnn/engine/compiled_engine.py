@@ -16,8 +16,10 @@ from jaxtyping import Float32
 
 from stressrnn._util.errors import choose
 from stressrnn.engine.interface import (
+    EVERY_EFFECT,
     EVERY_NETWORK_HAS,
     Batch,
+    ByPhase,
     Model,
     Objective,
     Observation,
@@ -80,9 +82,9 @@ class CompiledEngine:
     name: ClassVar[str] = "native"
     supports: ClassVar[frozenset[str]] = EVERY_NETWORK_HAS | {
         "activation relu",
-        "stress on synapses",
-        "stress on gain",
-        "stress on added_variance",
+        "b_rec",
+        "b_out",
+        *EVERY_EFFECT,
     }
     trains_networks_together: ClassVar[bool] = False
 
@@ -109,8 +111,10 @@ class CompiledEngine:
             (trials, units),
         ]
         extra = model.population, step_weight
-        rates, *rest = self._call("stressrnn_observe", shapes, weights, model, batch, *extra)
-        return Observation(rates if keep_rates else None, *rest)
+        rates, read, *rest = self._call("stressrnn_observe", shapes, weights, model, batch, *extra)
+        if weights.b_out is not None:
+            read += weights.b_out
+        return Observation(rates if keep_rates else None, read, *rest)
 
     def loss_and_gradient(
         self,
@@ -121,12 +125,17 @@ class CompiledEngine:
         d_rates: Rates | None = None,
     ) -> tuple[Float32[Array, ""], Weights]:
         trained = weights.rec, weights.inp, weights.out, weights.x0
-        shapes = [(), *(array.shape for array in trained)]
+        n_biases = 0 if weights.b_rec is None and weights.b_out is None else sum(weights.out.shape)
+        shapes = [(), *(array.shape for array in trained), (n_biases,)]
+        if weights.b_out is not None:
+            objective = objective._replace(targets=objective.targets - weights.b_out)
         extra = *objective, np.zeros(0, np.float32) if d_rates is None else d_rates
-        loss, rec, inp, out, x0 = self._call(
+        loss, rec, inp, out, x0, biases = self._call(
             "stressrnn_gradient", shapes, weights, model, batch, *extra
         )
-        return loss, Weights(rec, inp, out, x0, None, None)
+        b_rec = None if weights.b_rec is None else biases[: model.n_units]
+        b_out = None if weights.b_out is None else biases[model.n_units :]
+        return loss, Weights(rec, inp, out, x0, b_rec, b_out)
 
     def _call(
         self,
@@ -137,16 +146,36 @@ class CompiledEngine:
         batch: Batch,
         *extra: Any,
     ) -> list[Any]:
-        alpha = model.cells.alpha
-        gain = jnp.broadcast_to(batch.gain[:, 0], (len(batch.inputs), model.n_units))
-        noise_sd = jnp.sqrt(2 * alpha * (model.noise**2 + batch.added_variance[:, 0]))
-        network = weights.rec, weights.inp, weights.out, weights.x0, alpha
-        trials = batch.inputs, model.key, batch.trial_id, gain, noise_sd
-        blocks = batch.log_mean, model.log_sd, model.sources, model.targets
+        network = weights.rec, weights.inp, weights.out, weights.x0
+        phase = np.zeros(0, np.int32) if batch.phase is None else batch.phase
+        trials = batch.inputs, model.key, batch.trial_id, phase
+        by_unit, blocks = _of_units(weights, model, batch), _of_blocks(model, batch)
         results = [jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes]
         call = jax.ffi.ffi_call(_registered(symbol), results, vmap_method="sequential")
         build = np.int64(instruction_sets().index(self.instruction_set))
-        return list(call(*network, *trials, *blocks, *extra, isa=build))
+        return list(call(*network, *trials, *by_unit, *blocks, *extra, isa=build))
+
+
+def _of_units(weights: Weights, model: Model, batch: Batch) -> list[Any]:
+    """The kernel's `ByUnit` arrays. What no operator changes is given once, for all trials."""
+
+    def compact(effect: ByPhase, unchanged: float = 1) -> Any:
+        return effect if effect.shape[2] > 1 else np.full((1, 1, model.n_units), unchanged, "f4")
+
+    alpha = model.cells.alpha / compact(batch.tau_factor)
+    noise_sd = jnp.sqrt(2 * alpha * (model.noise**2 + compact(batch.added_variance, 0)))
+    current = compact(batch.current, 0) + (0 if weights.b_rec is None else weights.b_rec)
+    input_gain = batch.input_gain if batch.input_gain.shape[2] > 1 else np.zeros((0, 0, 0), "f4")
+    gain, excitability, alive = map(compact, (batch.gain, batch.excitability, batch.alive))
+    return [alpha, noise_sd, gain, excitability, current, input_gain, alive]
+
+
+def _of_blocks(model: Model, batch: Batch) -> list[Any]:
+    blocks, lasting = range(len(model.log_sd)), model.lasting_blocks
+    acts = np.array([[k in acting for k in blocks] for acting in model.blocks_by_phase], np.int32)
+    which_draws = np.array([lasting.index(k) if k in lasting else -1 for k in blocks], np.int32)
+    constants = model.log_sd, model.sources, model.targets, acts, which_draws, model.lasting_draws
+    return [batch.log_mean, batch.cutoff, *constants]
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Rates = Float32[Array, "trial time unit"]
 Outputs = Float32[Array, "trial time output"]
 PerStep = Float32[Array, "trial time"]
+ByPhase = Float32[Array, "trial phase #unit"]
 
 
 class Weights(NamedTuple):
@@ -44,6 +45,9 @@ class Model:
     sources: Float32[Array, "block unit"]
     targets: Float32[Array, "block unit"]
     stressed_sources: Int32[Array, " row"]
+    lasting_draws: Float32[Array, "lasting unit unit"]
+    lasting_blocks: tuple[int, ...] = dataclasses.field(metadata={"static": True})
+    """The blocks that have those draws, in their order. The others draw anew for each trial."""
     blocks_by_phase: tuple[tuple[int, ...], ...] = dataclasses.field(metadata={"static": True})
     n_populations: int = dataclasses.field(metadata={"static": True})
 
@@ -58,8 +62,14 @@ class Batch(NamedTuple):
     inputs: Float32[Array, "trial time input"]
     trial_id: UInt32[Array, " trial"]
     log_mean: Float32[Array, "trial block"]
-    gain: Float32[Array, "trial phase #unit"]
-    added_variance: Float32[Array, "trial phase #unit"]
+    cutoff: Float32[Array, "trial block"]
+    gain: ByPhase
+    added_variance: ByPhase
+    current: ByPhase
+    input_gain: ByPhase
+    excitability: ByPhase
+    tau_factor: ByPhase
+    alive: ByPhase
     phase: Int32[Array, "trial time"] | None
 
 
@@ -78,6 +88,8 @@ class Observation(NamedTuple):
     outputs: Outputs
     drives: Float32[Array, "trial time population population"]  # signed, [source, target]
     mean_rates: Float32[Array, "trial unit"]
+    batch: Batch | None = None
+    """What was run. Engines leave it out, and the simulator adds it."""
 
 
 class Size(NamedTuple):
@@ -118,6 +130,15 @@ class Engine(Protocol):
 EVERY_NETWORK_HAS = frozenset(
     {"w_rec", "w_in", "w_out", "x0", "sign", "cell_type", "mask", "tau_ms", "noise", "dt_ms"}
 )
+
+EVERY_EFFECT = frozenset(
+    f"stress on {name}"
+    for name in (
+        *("synapses", "gain", "added_variance", "current", "input_gain"),
+        *("excitability", "tau_factor", "alive", "timing"),
+    )
+)
+"""Those that `Batch` carries. A new part of `Effect` is in neither engine until it is listed."""
 
 
 def features(network: Network, stress: Stress) -> set[str]:

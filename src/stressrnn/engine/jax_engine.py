@@ -11,6 +11,7 @@ from jaxtyping import Float32, Int32
 
 from stressrnn.engine import philox
 from stressrnn.engine.interface import (
+    EVERY_EFFECT,
     EVERY_NETWORK_HAS,
     Batch,
     Model,
@@ -64,14 +65,36 @@ class Synapses(NamedTuple):
 def stressed_synapses(weights: Weights, model: Model, batch: Batch) -> Synapses:
     rows, log_factors = model.stressed_sources, []
     for k in range(len(model.log_sd)):
-        normal = philox.normals(model.key, k + 1, batch.trial_id, rows, model.n_units)
+        log_mean = batch.log_mean[:, k, None, None]
+        if k in model.lasting_blocks:
+            z: Any = model.lasting_draws[model.lasting_blocks.index(k)][rows]
+            removed = z < batch.cutoff[:, k, None, None]
+            log_factor = jnp.where(removed, -jnp.inf, log_mean + model.log_sd[k] * z)
+        else:
+            z = philox.normals(model.key, k + 1, batch.trial_id, rows, model.n_units)
+            log_factor = log_mean + model.log_sd[k] * z
         block = model.sources[k][rows, None] * model.targets[k]
-        log_factors.append(block * (batch.log_mean[:, k, None, None] + model.log_sd[k] * normal))
+        log_factors.append(jnp.where(block > 0, log_factor, 0))
     stressed = tuple(
         weights.rec[rows] * jnp.exp(sum(log_factors[k] for k in blocks))
         for blocks in model.blocks_by_phase
     )
     return Synapses(weights.rec, rows, stressed, batch.gain)
+
+
+def _stressed_cells(model: Model, batch: Batch) -> Cells:
+    """Their constants in each phase of each trial."""
+    return dataclasses.replace(
+        model.cells,
+        alpha=model.cells.alpha / batch.tau_factor,
+        excitability=batch.excitability,
+        alive=batch.alive[:, :1],
+    )
+
+
+def _cells_at(cells: Cells, phase: Phase) -> Cells:
+    alpha, excitability = (at_each_step(each, phase) for each in (cells.alpha, cells.excitability))
+    return dataclasses.replace(cells, alpha=alpha, excitability=excitability)
 
 
 def _state_noise(model: Model, batch: Batch) -> Rates:
@@ -89,7 +112,9 @@ def _integrate(
     def advance(state: State, now: tuple[Any, Any, Any]) -> tuple[State, State]:
         afferent_now, noise_now, phase_now = now
         transmit = partial(synapses.transmit, phase=phase_now)
-        state = equations.step(state, cells, transmit, afferent_now, noise_now)
+        state = equations.step(
+            state, _cells_at(cells, phase_now), transmit, afferent_now, noise_now
+        )
         return state, state
 
     # Each step keeps a time axis of length 1.
@@ -116,7 +141,7 @@ def _backward(saved: tuple[Any, ...], d_states: State) -> tuple[Any, ...]:
     sweep_back, synapses, first, states, cells, phase = saved
     d_first, d_input = sweep_back(d_states)
     before = jax.tree.map(lambda a, b: jnp.concatenate([a, b[:, :-1]], axis=1), first, states)
-    released = equations.released(before, cells)
+    released = equations.released(before, _cells_at(cells, phase))
     _, to_weights = jax.vjp(lambda synapses: synapses.transmit(released, phase), synapses)
     (d_synapses,) = to_weights(d_input)
     return d_synapses, d_first, d_input, None, None, None
@@ -126,12 +151,13 @@ _integrate_for_training.defvjp(_forward, _backward)
 
 
 def _states(weights: Weights, model: Model, batch: Batch, synapses: Synapses) -> State:
-    afferent = matmul(batch.inputs, weights.inp)
+    afferent = matmul(batch.inputs, weights.inp) * at_each_step(batch.input_gain, batch.phase)
+    afferent += at_each_step(batch.current, batch.phase)
     if weights.b_rec is not None:
         afferent += weights.b_rec
     first = equations.initial_state(jnp.broadcast_to(weights.x0, afferent[:, :1].shape))
-    noise = _state_noise(model, batch)
-    return _integrate_for_training(synapses, first, afferent, model.cells, noise, batch.phase)
+    cells, noise = _stressed_cells(model, batch), _state_noise(model, batch)
+    return _integrate_for_training(synapses, first, afferent, cells, noise, batch.phase)
 
 
 def read_out(weights: Weights, batch: Batch, rates: Rates) -> Outputs:
@@ -146,10 +172,7 @@ class JaxEngine:
         *(f"activation {name}" for name in equations.ACTIVATIONS),
         "b_rec",
         "b_out",
-        "stress on synapses",
-        "stress on gain",
-        "stress on added_variance",
-        "stress on timing",
+        *EVERY_EFFECT,
     }
     trains_networks_together: ClassVar[bool] = True
 
@@ -161,7 +184,7 @@ class JaxEngine:
 
     def rollout(self, weights: Weights, model: Model, batch: Batch) -> tuple[Rates, Outputs]:
         states = _states(weights, model, batch, stressed_synapses(weights, model, batch))
-        rates = equations.rates(states, model.cells)
+        rates = equations.rates(states, _cells_at(_stressed_cells(model, batch), batch.phase))
         return rates, read_out(weights, batch, rates)
 
     def observe(
@@ -169,8 +192,8 @@ class JaxEngine:
     ) -> Observation:
         synapses = stressed_synapses(weights, model, batch)
         states = _states(weights, model, batch, synapses)
-        rates = equations.rates(states, model.cells)
-        released = equations.released(states, model.cells)
+        cells = _cells_at(_stressed_cells(model, batch), batch.phase)
+        rates, released = equations.rates(states, cells), equations.released(states, cells)
         member = jax.nn.one_hot(model.population, model.n_populations, dtype=jnp.float32)
         onto_populations = synapses._replace(
             unstressed=matmul(synapses.unstressed, member),

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from stressrnn._util import display, limits, progress
 from stressrnn._util.errors import suggests_keywords
 from stressrnn._util.extras import require
+from stressrnn.engine.interface import ByPhase
 from stressrnn.engine.jax_engine import stressed_synapses
 from stressrnn.engine.simulator import Ensemble, Simulator
 from stressrnn.model.network import Network
@@ -19,6 +20,8 @@ from stressrnn.tasks.trials import Trials, time_average
 
 if TYPE_CHECKING:
     import xarray
+
+_FAR_BELOW_THRESHOLD = -20  # where softplus and sigmoid units have no rate
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -106,7 +109,7 @@ class Run:
 def realise(
     network: Network, stress: Stress | None, seed: int = 0, during: Container[str] = ()
 ) -> Network:
-    """The network with one draw of `stress` built into its weights and noise.
+    """The network with one draw of `stress` built into its weights and constants.
 
     It is the draw that `simulate` with this seed gives its first trial. Of the timed parts, only
     those whose epoch is among `during` act.
@@ -118,11 +121,27 @@ def realise(
     batch = simulator.batch(dataclasses.replace(silence, epochs=epochs | {"": step}))
     phase = 0 if batch.phase is None else batch.phase.item()
     synapses = stressed_synapses(simulator.weights, simulator.model, batch)
-    w_rec, gain = network.w_rec.copy(), np.asarray(batch.gain[0, phase])
+    w_rec = network.w_rec.copy()
     rows = np.reshape(synapses.stressed[phase], (-1, network.n_units))
     w_rec[:, np.asarray(synapses.rows)] = rows.T
-    noise = np.sqrt(network.noise**2 + batch.added_variance[0, phase])
-    return network.replace(w_rec=w_rec * gain, w_out=network.w_out * gain, noise=noise)
+
+    def now(effect: ByPhase) -> Float32[np.ndarray, " unit"]:
+        return np.broadcast_to(effect[0, phase], network.n_units)
+
+    alive, excitability = now(batch.alive), now(batch.excitability)
+    sent = now(batch.gain) * alive
+    bias = excitability * (now(batch.current) + (0 if network.b_rec is None else network.b_rec))
+    silent_state = 0 if network.activation in ("relu", "tanh") else _FAR_BELOW_THRESHOLD
+    bias = np.where(alive, bias, silent_state)
+    return network.replace(
+        w_rec=excitability[:, None] * w_rec * sent,
+        w_in=(excitability * now(batch.input_gain))[:, None] * network.w_in,
+        w_out=network.w_out * sent,
+        x0=np.where(alive, network.x0, silent_state),
+        b_rec=bias if bias.any() else None,
+        tau_ms=np.maximum(network.tau_ms * now(batch.tau_factor), network.dt_ms),
+        noise=alive * np.sqrt(network.noise**2 + now(batch.added_variance)),
+    )
 
 
 @suggests_keywords

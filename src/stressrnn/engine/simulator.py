@@ -14,7 +14,7 @@ from stressrnn._util.seeds import derive
 from stressrnn.engine import choice
 from stressrnn.engine.interface import Batch, Engine, Model, Observation, Size, Weights
 from stressrnn.model.network import Network, check_channels
-from stressrnn.stress import Stress
+from stressrnn.stress import Stress, timing
 from stressrnn.stress.combined import checked_stress
 from stressrnn.stress.draws import Sampler
 from stressrnn.tasks.task import Task, check_task
@@ -31,7 +31,7 @@ class Simulator:
         check_network(network)
         self.network, stress = network, checked_stress(stress)
         self._sampler = sampler = Sampler(stress, network, seed)
-        self._trials_run = 0
+        self._timed, self._trials_run = stress.epochs, 0
         self.engine = choice.select(engine, network, stress)
         self.cell_types, population = np.unique(network.cell_type, return_inverse=True)
         matrices = network.w_rec, network.w_in, network.w_out
@@ -46,6 +46,8 @@ class Simulator:
             sources=sampler.sources,
             targets=sampler.targets,
             stressed_sources=np.flatnonzero(sampler.sources.any(axis=0)).astype(np.int32),
+            lasting_draws=sampler.lasting_draws,
+            lasting_blocks=sampler.lasting_blocks,
             blocks_by_phase=sampler.blocks_by_phase,
             n_populations=len(self.cell_types),
         )
@@ -68,7 +70,9 @@ class Simulator:
             )
         first, self._trials_run = self._trials_run, self._trials_run + len(trials)
         ids = np.arange(first, self._trials_run, dtype=np.uint32)
-        return Batch(trials.inputs, ids, *self._sampler.draw(len(trials), trials.epochs))
+        shape, dt_ms = trials.mask.shape, self.network.dt_ms
+        when = {name: timing.steps_of(name, trials.epochs, shape, dt_ms) for name in self._timed}
+        return Batch(trials.inputs, ids, *self._sampler.draw(len(trials), when))
 
 
 def check_network(given: object) -> None:
@@ -141,10 +145,13 @@ class Ensemble:
         size = math.ceil(n / n_chunks)
         for start in range(0, n, size):
             parts = [t if n_chunks == 1 else t[start : start + size] for t in trials]
-            batch = self.place([r.batch(t) for r, t in zip(self.simulators, parts, strict=True)])
-            valid = self.place([part.valid for part in parts])
+            batches = [each.batch(part) for each, part in zip(self.simulators, parts, strict=True)]
+            batch, valid = self.place(batches), self.place([part.valid for part in parts])
             seen = _observe(self.engine, keep_rates, self.weights, self.model, batch, valid)
-            yield list(zip(parts, unstack(seen), strict=True))
+            yield [
+                (part, its_seen._replace(batch=its_batch))
+                for part, its_seen, its_batch in zip(parts, unstack(seen), batches, strict=True)
+            ]
 
 
 def unstack(tree: Stacked[Tree]) -> list[Tree]:

@@ -2,7 +2,7 @@
 
 With alpha = dt / tau, rates r = activation(x) and standard normal xi, one step is
 
-    x <- x + alpha (W r + afferent - x) + sqrt(2 alpha) noise xi
+    x <- x + alpha (excitability (W r + afferent) - x) + sqrt(2 alpha) noise xi
 
 The compiled engine restates this in C++ for the models that it declares, and the tests hold the two
 equal. Leading axes, such as trial and time, pass through every function.
@@ -19,6 +19,7 @@ from jaxtyping import Float
 
 Array = jax.Array | np.ndarray
 PerUnit = Float[Array, "*#leading unit"]
+ForAllOrEach = Float[Array, "... #unit"]
 
 ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
     "relu": jax.nn.relu,
@@ -28,15 +29,23 @@ ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def _one() -> Float[np.ndarray, " 1"]:
+    return np.ones(1, np.float32)
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 @no_type_check  # JAX makes it with other leaves too. Its axes are checked where it is used.
 class Cells:
     """The constants of the units, which training does not change."""
 
-    alpha: Float[Array, " unit"]
+    alpha: ForAllOrEach
     """The step over each unit's time constant."""
     activation: str = dataclasses.field(metadata={"static": True})
+    excitability: ForAllOrEach = dataclasses.field(default_factory=_one)
+    """Multiplies all that a unit receives. Only a stress changes it."""
+    alive: ForAllOrEach = dataclasses.field(default_factory=_one)
+    """0 for the units that a lesion has removed."""
 
 
 class State(NamedTuple):
@@ -51,7 +60,7 @@ def initial_state(x0: PerUnit) -> State:
 
 def rates(state: State, cells: Cells) -> PerUnit:
     """What an electrode would record."""
-    return ACTIVATIONS[cells.activation](state.x)
+    return cells.alive * ACTIVATIONS[cells.activation](state.x)
 
 
 def released(state: State, cells: Cells) -> PerUnit:
@@ -72,9 +81,9 @@ def step(
         state: The state now.
         cells: The units' constants.
         synapses: From what the units release to the recurrent input that each receives.
-        afferent: Input from outside the network, with the bias.
+        afferent: Input from outside the network, with the bias and any current.
         noise: A normal number for each unit, with the SD that the network calls its `noise`.
     """
-    synaptic_input = synapses(released(state, cells)) + afferent
+    synaptic_input = cells.excitability * (synapses(released(state, cells)) + afferent)
     drift = cells.alpha * (synaptic_input - state.x)
     return State(x=state.x + drift + jnp.sqrt(2 * cells.alpha) * noise)

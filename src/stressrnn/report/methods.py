@@ -86,9 +86,10 @@ def _training(study: dict[str, Any]) -> str:
 
 
 _STRESS = (
-    "A scaling operator multiplied each synapse or gain in its target by its own log-normal "
+    "The operators w_ and r_ multiplied each synapse or gain in their target by its own log-normal "
     "factor, with mean 1 + delta (1 - delta for operators that scale down) and a coefficient of "
-    "variation equal to the dispersion. Factors were drawn afresh for every trial."
+    "variation equal to the dispersion. Chance was drawn afresh for every trial, but once for each "
+    "network in pruning, lesions and operators marked as lasting."
 )
 _MEASURES = (
     "Accuracy is the mean over trials that have a right answer. A task's own scores are means "

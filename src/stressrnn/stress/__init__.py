@@ -1,7 +1,7 @@
 """Stress: what is changed in a circuit, by how much, and when."""
 
 from stressrnn.stress.combined import Stress
-from stressrnn.stress.functions import add_noise, named, scale_gain, scale_weights, silence
+from stressrnn.stress.functions import add_noise, lasting, named, scale_gain, scale_weights, silence
 from stressrnn.stress.names import OPERATORS, SCALINGS
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "SCALINGS",
     "Stress",
     "add_noise",
+    "lasting",
     "named",
     "scale_gain",
     "scale_weights",

@@ -1,7 +1,7 @@
 """A stress: one or more operators that act together."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import numpy as np
 from jaxtyping import Bool, Real
@@ -9,6 +9,7 @@ from jaxtyping import Bool, Real
 from stressrnn._util import limits
 from stressrnn._util.errors import InputError, choose
 from stressrnn.model.populations import CellTypes, members
+from stressrnn.stress import timing
 from stressrnn.stress.operator import Effect, Operator, Units
 
 
@@ -32,11 +33,7 @@ class Stress:
         return Stress(self.terms + other.terms)
 
     def __str__(self) -> str:
-        parts = [
-            f"{term.in_words()} during {term.epoch}" if term.epoch else term.in_words()
-            for term in self.terms
-        ]
-        return "; ".join(parts) or "no stress"
+        return "; ".join(map(_in_words, self.terms)) or "no stress"
 
     def __repr__(self) -> str:
         return f"Stress({self})"
@@ -45,7 +42,7 @@ class Stress:
         """Confine all of the stress to one part of each trial.
 
         Args:
-            epoch: One of the task's epochs, or None for the whole trial.
+            epoch: An epoch of the task, a window such as `400-900ms`, or None for the whole trial.
 
         Returns:
             The confined stress.
@@ -57,7 +54,7 @@ class Stress:
         return Stress(tuple(term.replace(epoch=epoch) for term in self.terms))
 
     def check_fits(
-        self, sign: Real[np.ndarray, " unit"], cell_type: CellTypes, epochs: Iterable[str]
+        self, sign: Real[np.ndarray, " unit"], cell_type: CellTypes, epochs: Collection[str]
     ) -> None:
         """Refuse the stress if it names a population or an epoch that is not there.
 
@@ -71,7 +68,8 @@ class Stress:
         """
         self.effects_on_no_trial(lambda name: members(name, sign, cell_type))
         for epoch in self.epochs:
-            choose(epoch, epochs, "epoch")
+            if epoch in epochs or not timing.window(epoch):
+                choose(epoch, epochs, "epoch")
 
     @property
     def epochs(self) -> list[str]:
@@ -90,11 +88,19 @@ class Stress:
 
     def as_record(self) -> dict[str, object]:
         terms = [
-            {"kind": type(term).__name__, **term.model_dump(mode="json", exclude_none=True)}
+            {"kind": type(term).__name__}
+            | term.model_dump(mode="json", exclude_none=True, exclude={"lasting"})
+            | ({"lasting": True} if term.lasting else {})
             for term in self.terms
         ]
         shared = {term.epoch for term in self.terms}
         return {"terms": terms, "epoch": shared.pop() if len(shared) == 1 else None}
+
+
+def _in_words(term: Operator) -> str:
+    words = f"{term.in_words()} during {term.epoch}" if term.epoch else term.in_words()
+    made_lasting = term.lasting and not type(term).model_fields["lasting"].default
+    return f"{words}, drawn once for the network" if made_lasting else words
 
 
 def _any_population(name: str) -> Bool[np.ndarray, " unit"]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from stressrnn._util.errors import InputError
 from stressrnn._util.settings import Range, Settings
 from stressrnn.stress.added_noise import AddedNoise
-from stressrnn.stress.combined import Stress
+from stressrnn.stress.combined import Stress, checked_stress
 from stressrnn.stress.names import largest_magnitude, parse
 from stressrnn.stress.operator import DISPERSION
 from stressrnn.stress.scaling import GainScaling, WeightScaling
@@ -23,10 +23,10 @@ def named(name: str, delta: Amount = 0.5, dispersion: float = DISPERSION) -> Str
 
     Args:
         name: Such as `w_i_to_e_up`, `r_e_down`, `silence_pv` or `noise`. Join names with `+` to
-            combine them. `0.5*NAME` takes half of `delta`. `NAME@EPOCH` acts in one epoch alone;
-            in a sum, write `(A+B)@EPOCH` or `A+(B@EPOCH)`.
-        delta: The magnitude, at least 0, since the name gives the sign. For silencing it is the
-            fraction, and for noise the amplitude. A range `(low, high)` is drawn for each trial.
+            combine them. `0.5*NAME` takes half of `delta`, and `NAME=0.3` ignores it. `NAME@EPOCH`
+            acts in one epoch alone; in a sum, write `(A+B)@EPOCH` or `A+(B@EPOCH)`.
+        delta: The magnitude, at least 0, since the name gives the sign. It is a fraction, or for
+            noise and currents an amplitude. A range `(low, high)` is drawn for each trial.
         dispersion: Coefficient of variation of the factors, for operators that scale.
 
     Returns:
@@ -43,15 +43,30 @@ def named(name: str, delta: Amount = 0.5, dispersion: float = DISPERSION) -> Str
             f"delta is a magnitude of at least 0, since {name!r} gives the sign, not {low:g}."
         )
     if high > (most := largest_magnitude(name)):
-        why = ": a signed delta below -1 would flip signs" if most <= 1 else ""
+        why = ": a signed delta below -1 would flip signs" if most == 1 else ""
         raise InputError(f"delta of {name!r} must be at most {most:g}, not {high:g}{why}.")
     stress = Stress()
     for part in parts:
-        operator = part.kind.from_name(
-            part.words, (low * part.share, high * part.share), dispersion
-        )
-        stress += Stress((operator,)).during(part.epoch)
+        operator = part.kind.from_name(part.words, part.magnitudes(low, high), dispersion)
+        alone = Stress((operator,)).during(part.epoch)
+        stress += lasting(alone) if part.lasting else alone
     return stress
+
+
+def lasting(stress: Stress) -> Stress:
+    """Draw a stress's chance once for each network, as in one animal, and not for each trial.
+
+    Args:
+        stress: Any stress.
+
+    Returns:
+        The same stress, with the same factors or units in training and in every test.
+
+    Example:
+        >>> print(sr.stress.lasting(sr.stress.silence("e", fraction=0.1)))
+        10% of E units silenced, drawn once for the network
+    """
+    return Stress(tuple(term.replace(lasting=True) for term in checked_stress(stress).terms))
 
 
 def scale_weights(

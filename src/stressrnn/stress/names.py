@@ -1,11 +1,15 @@
 """The names of operators, as study files and `stress.named` spell them."""
 
+import difflib
 import re
 from typing import NamedTuple
 
-from stressrnn._util.errors import InputError, unknown
+from stressrnn._util import limits
+from stressrnn._util.errors import InputError
 from stressrnn.stress.added_noise import AddedNoise
+from stressrnn.stress.intrinsic import Current, Excitability, InputScaling, TauScaling
 from stressrnn.stress.operator import Operator
+from stressrnn.stress.removal import Lesion, Pruning
 from stressrnn.stress.scaling import GainScaling, WeightScaling
 from stressrnn.stress.silencing import Silencing
 
@@ -18,11 +22,26 @@ _TARGETS = ("w_e_to_e", "w_i_to_e", "w_e_to_i", "w_i_to_i", "r_e", "r_i", "w", "
 SCALINGS = tuple(f"{target}_{way}" for target in _TARGETS for way in ("up", "down"))
 """Each pathway's weights, each population's gain, and all of either, up and down."""
 
-KINDS: tuple[type[Operator], ...] = (WeightScaling, GainScaling, Silencing, AddedNoise)
+KINDS: tuple[type[Operator], ...] = (
+    WeightScaling,
+    GainScaling,
+    Current,
+    InputScaling,
+    Excitability,
+    TauScaling,
+    Pruning,
+    Lesion,
+    Silencing,
+    AddedNoise,
+)
 
-_SHARED = re.compile(r"(?:(?P<share>\d*\.?\d+) *\* *)?(?P<name>.*)", re.DOTALL)
+_SHARED = re.compile(
+    r"(?:(?P<share>\d*\.?\d+) *\* *)?(?P<name>.*?)(?: *= *(?P<fixed>\d*\.?\d+))?", re.DOTALL
+)
 _TIMED = re.compile(r"(?P<operators>[^()@]*)(?:@(?P<epoch>[^()@]*))?")
-_GROUP = re.compile(r"\s*\((?P<inside>.*)\)\s*(?:@(?P<epoch>[^()@]*))?", re.DOTALL)
+_GROUP = re.compile(
+    r"\s*(?P<lasting>lasting *)?\((?P<inside>.*)\)\s*(?:@(?P<epoch>[^()@]*))?", re.DOTALL
+)
 _DEEPEST_BRACKETS = 5
 
 
@@ -34,11 +53,20 @@ class Part(NamedTuple):
     words: dict[str, str]
     """What the kind's pattern found in the name."""
     share: float
+    fixed: float | None = None
+    """A magnitude of its own, in place of a share of `delta`."""
     epoch: str | None = None
+    lasting: bool = False
 
     @property
     def untimed(self) -> str:
-        return self.name if self.share == 1 else f"{self.share!r}*{self.name}"
+        text = self.name if self.share == 1 else f"{self.share!r}*{self.name}"
+        if self.fixed is not None:
+            text += f"={self.fixed:.10f}".rstrip("0").rstrip(".")
+        return f"lasting({text})" if self.lasting else text
+
+    def magnitudes(self, low: float, high: float) -> tuple[float, float]:
+        return (low * self.share, high * self.share) if self.fixed is None else (self.fixed,) * 2
 
 
 def parse(name: str) -> list[Part]:
@@ -63,7 +91,8 @@ def stored_spelling(name: str) -> str:
 
 def largest_magnitude(name: str) -> float:
     """1 for operators that take something away."""
-    return min(part.kind.largest_delta(part.words) / part.share for part in parse(name))
+    varying = [part for part in parse(name) if part.fixed is None]
+    return min((p.kind.largest_delta(p.words) / p.share for p in varying), default=limits.DELTA)
 
 
 def _spelt(parts: list[Part]) -> str:
@@ -112,12 +141,16 @@ def _summands(text: str) -> list[str]:
 def _summand(text: str) -> list[Part]:
     if match := _GROUP.fullmatch(text):
         parts = _sum(match["inside"])
+        if match["lasting"]:
+            parts = [part._replace(lasting=True) for part in parts]
     elif match := _TIMED.fullmatch(text):
         parts = [_part(match["operators"])]
-    elif re.match(r"[\d. ]+\* *\(", text):
+    elif re.match(r"[\d. ]+\* *(lasting *)?\(", text):
         raise InputError(f"cannot read {text.strip()!r}. Give each part its number: 0.5*A+0.5*B.")
     else:
-        raise InputError(f"cannot read {text.strip()!r}. Write NAME, NAME@EPOCH or (A+B)@EPOCH.")
+        raise InputError(
+            f"cannot read {text.strip()!r}. Write NAME, lasting(NAME), NAME@EPOCH or (A+B)@EPOCH."
+        )
     if match["epoch"] is None:
         return parts
     if not (epoch := match["epoch"].strip()):
@@ -133,8 +166,25 @@ def _part(typed: str) -> Part:
     name, share = shared["name"], float(shared["share"] or 1)
     if not 0.001 <= share <= 1000:
         raise InputError(f"the multiplier in {shared[0]!r} must be from 0.001 to 1000.")
+    fixed = float(shared["fixed"]) if shared["fixed"] else None
+    if shared["share"] and fixed is not None:
+        raise InputError(f"{shared[0]!r} has both a multiplier and a magnitude. Give one.")
     for kind in KINDS:
         if match := re.fullmatch(kind.pattern, name):
             words = {key: word for key, word in match.groupdict().items() if word}
-            return Part(name, kind, words, share)
-    raise unknown(typed, [example for kind in KINDS for example in kind.examples], "operator")
+            if fixed is not None and fixed > (most := kind.largest_delta(words)):
+                raise InputError(f"the magnitude of {name!r} must be at most {most:g}.")
+            return Part(name, kind, words, share, fixed)
+    raise _unknown(typed)
+
+
+def _unknown(typed: str) -> InputError:
+    """It suggests a name only for a slip of the hand: a loose likeness can do the opposite."""
+    examples = [example for kind in KINDS for example in kind.examples]
+    nearest = difflib.get_close_matches(typed.strip(), examples, n=1, cutoff=0.8)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    kinds = ", ".join(kind.examples[0] for kind in KINDS)
+    return InputError(
+        f"unknown operator {typed!r}.{hint} There is one of each kind here, and each takes other "
+        f"populations too: {kinds}."
+    )

@@ -20,25 +20,45 @@ Interval = tuple[float, float]
 Units = Callable[[str], Bool[np.ndarray, " unit"]]
 """From a population's name to its members."""
 PerTrial = Float[np.ndarray, "trial 1"]
+PerUnit = Float[np.ndarray, "#trial unit"]
+Draws = Callable[[Bool[np.ndarray, "source target"]], Float[np.ndarray, "#source target"]]
+"""From where a network can have synapses to a number for each."""
 
 
 class SynapticFactors(NamedTuple):
-    """Log-normal factors on a block of synapses. Engines draw them, being too many to store."""
+    """Factors of exp(log_mean + log_sd z) on a block of synapses, and 0 where z is below `cutoff`.
+
+    Engines draw a normal z for each synapse and trial, since they are too many to store.
+    """
 
     sources: Bool[np.ndarray, " unit"]
     targets: Bool[np.ndarray, " unit"]
     log_mean: PerTrial
     log_sd: float
+    lasting: Draws | None = None
+    """Gives one z for all trials instead."""
+    cutoff: PerTrial | None = None
+    """For lasting draws alone."""
 
 
 class Effect(NamedTuple):
     """What an operator does on each of some trials, as numbers that need no name to be applied."""
 
     synapses: SynapticFactors | None = None
-    gain: Float[np.ndarray, "trial unit"] | None = None
+    gain: PerUnit | None = None
     """Multiplies what each unit sends to other units and to the readout."""
-    added_variance: Float[np.ndarray, "trial unit"] | None = None
+    added_variance: PerUnit | None = None
     """Is added to the square of each unit's `noise`."""
+    current: PerUnit | None = None
+    """Is added to what each unit receives."""
+    input_gain: PerUnit | None = None
+    """Multiplies the task's input to each unit."""
+    excitability: PerUnit | None = None
+    """Multiplies all that each unit receives: synaptic input, the task's, its bias and currents."""
+    tau_factor: PerUnit | None = None
+    """Multiplies each unit's time constant."""
+    alive: PerUnit | None = None
+    """0 for a unit that has no rate, and 1 for the others. It cannot be timed."""
 
 
 class Operator(Settings):
@@ -50,7 +70,9 @@ class Operator(Settings):
     """Names to suggest when one is misspelt."""
 
     epoch: Name | None = None
-    """The part of each trial in which it acts. None is the whole trial."""
+    """When it acts: an epoch, or a window such as `400-900ms`. None is the whole trial."""
+    lasting: bool = False
+    """Whether its chance belongs to the network, and so is the same on every trial."""
 
     @classmethod
     def from_name(cls, words: dict[str, str], delta: Interval, dispersion: float) -> Self:
@@ -67,9 +89,19 @@ class Operator(Settings):
         Args:
             units: Gives the members of a population.
             position: Where each trial's magnitude lies in its range, from 0 to 1.
-            rng: For all further chance. Draw trial by trial, so that batches change nothing.
+            rng: For all further chance. Draw trial by trial, so that batches change nothing, and
+                for `n_draws` trials.
         """
         raise NotImplementedError
+
+    def n_draws(self, position: PerTrial) -> int:
+        """For how many trials to draw: one, which stands for all, if the operator is lasting."""
+        return 1 if self.lasting else len(position)
+
+    def target_of_chance(self) -> list[str]:
+        """What a lasting draw depends on, beside the network. Not the magnitude, nor the timing."""
+        names = [value for key, value in self if isinstance(value, str) and key != "epoch"]
+        return [type(self).__name__, *names]
 
     def in_words(self) -> str:
         raise NotImplementedError
@@ -77,6 +109,11 @@ class Operator(Settings):
 
 def within(ends: Interval, position: PerTrial) -> PerTrial:
     return ends[0] + (ends[1] - ends[0]) * position
+
+
+def signed(delta: Interval, way: str) -> Interval:
+    low, high = delta
+    return (0.0 - high, 0.0 - low) if way == "down" else (low, high)
 
 
 def amount_in_words(ends: Interval, style: str = "g") -> str:

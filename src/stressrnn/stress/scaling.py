@@ -24,6 +24,7 @@ from stressrnn.stress.operator import (
     Units,
     amount_in_words,
     population_in_words,
+    signed,
     within,
 )
 
@@ -36,10 +37,8 @@ class Scaling(Operator):
 
     @classmethod
     def from_name(cls, words: dict[str, str], delta: Interval, dispersion: float) -> Self:
-        low, high = delta
-        signed = (0.0 - high, 0.0 - low) if words["way"] == "down" else (low, high)
         populations = {key: name for key, name in words.items() if key != "way"}
-        return cls(delta=signed, dispersion=dispersion, **populations)
+        return cls(delta=signed(delta, words["way"]), dispersion=dispersion, **populations)
 
     @classmethod
     def largest_delta(cls, words: dict[str, str]) -> float:
@@ -69,7 +68,9 @@ class WeightScaling(Scaling):
 
     def draw(self, units: Units, position: PerTrial, rng: np.random.Generator) -> Effect:
         block = units(self.source), units(self.target)
-        return Effect(synapses=SynapticFactors(*block, self.log_mean(position), self.log_sd()))
+        draws = (lambda possible: rng.standard_normal(possible.shape)) if self.lasting else None
+        factors = SynapticFactors(*block, self.log_mean(position), self.log_sd(), draws)
+        return Effect(synapses=factors)
 
     def in_words(self) -> str:
         source, target = map(population_in_words, (self.source, self.target))
@@ -84,7 +85,7 @@ class GainScaling(Scaling):
 
     def draw(self, units: Units, position: PerTrial, rng: np.random.Generator) -> Effect:
         chosen = units(self.population)
-        normal = rng.standard_normal((len(position), chosen.sum()))
+        normal = rng.standard_normal((self.n_draws(position), chosen.sum()))
         gain = np.ones((len(position), len(chosen)))
         gain[:, chosen] = np.exp(self.log_mean(position) + self.log_sd() * normal)
         return Effect(gain=gain)

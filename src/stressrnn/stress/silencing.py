@@ -35,7 +35,7 @@ class Silencing(Operator):
 
     def draw(self, units: Units, position: PerTrial, rng: np.random.Generator) -> Effect:
         chosen = units(self.population)
-        rank = rng.random((len(position), chosen.sum())).argsort(axis=1)
+        rank = rng.random((self.n_draws(position), chosen.sum())).argsort(axis=1)
         n_silent = np.round(chosen.sum() * within(self.fraction, position))
         gain = np.ones((len(position), len(chosen)))
         gain[:, chosen] = rank >= n_silent

@@ -15,7 +15,8 @@ from stressrnn.experiments.experiment import Experiment
 from stressrnn.experiments.measurement import Measurement, Misdefined, Request, Subject
 from stressrnn.experiments.per_network import PerNetwork
 from stressrnn.model.network import Network, check_channels
-from stressrnn.stress import Stress
+from stressrnn.stress import Stress, timing
+from stressrnn.stress.draws import Sampler
 from stressrnn.study.reading import Entry, Study
 from stressrnn.study.workspace import Workspace
 from stressrnn.tasks.catalog import TaskSpec
@@ -189,6 +190,12 @@ class Plan:
         for made in cohort.files or [cohort.circuit]:
             for stress in [Stress(), *filter(None, stresses)]:
                 stress.check_fits(*made.signs_and_types(), task.example.epochs)
+        for stress in filter(None, stresses):
+            for name in stress.epochs:
+                timing.steps_of(name, task.example.epochs, task.example.mask.shape, task.dt_ms)
+            if "stress on tau_factor" in stress.features() and not cohort.files:
+                untrained = Network.create(task, **dict(cohort.circuit))
+                Sampler(stress, untrained, seed=0)  # which refuses time constants below the step
         for tested in stresses:
             planned.engines.add(self._engine(cohort, tested or Stress()).name)
 

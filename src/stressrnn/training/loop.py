@@ -145,7 +145,10 @@ class Trainer:
         def rebuilt(network: Network, w: Weights) -> Network:
             # Adding 0 turns the -0.0 of absent inhibitory synapses into 0.0.
             arrays = {"w_rec": w.rec.T + 0, "w_in": w.inp.T, "w_out": w.out.T, "x0": w.x0}
-            return network.replace(**arrays, b_rec=w.b_rec, b_out=w.b_out)
+            # A network made from arrays is known by its weights, which have now changed.
+            kept = {} if "created" in network.meta else {"animal": network.animal}
+            meta = kept | network.meta
+            return network.replace(**arrays, b_rec=w.b_rec, b_out=w.b_out, meta=meta)
 
         weights = unstack(optimiser.weights_of(self.state, self.signs, self.recipe.dale))
         return [
