@@ -9,7 +9,7 @@ demo: .venv/has-core
 	$(BIN)/stressrnn run demo --out runs/demo
 
 test: .venv/has-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

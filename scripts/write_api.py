@@ -49,7 +49,9 @@ SECTIONS = {
     "Networks": public("sr", "Network load import_network") | public("sr.examples", "load"),
     "Training and testing": public("sr", "train train_cohort simulate evaluate evaluate_cohort")
     | returned(Trained, Run),
-    "Stress": public("sr.stress", "named scale_weights scale_gain silence add_noise Stress"),
+    "Stress": public(
+        "sr.stress", "named scale_weights scale_gain silence add_noise lasting Stress"
+    ),
     "Tasks": public("sr.tasks", "Task Trials EpochTask choice"),
     "Analyses": public(
         "sr.analysis", "percent_change interaction accuracy_by traces clear_examples"
@@ -95,7 +97,7 @@ def call(name: str, function: Any) -> str:
     parameters = [
         p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"
     ]
-    shown = str(inspect.Signature(parameters))
+    shown = re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(parameters)))
     shown = re.sub(r"=\([^()]{100,}\)", "=(...)", shown)  # a long list of names as a default
     return textwrap.fill(name + shown, 96, subsequent_indent="    ")
 

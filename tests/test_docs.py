@@ -39,7 +39,8 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     console = Console()
     for language, title, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if title:
-            Path(title).write_text(code, encoding="utf-8")
+            briefly = "training.steps = 300\n" if title == "first.toml" else ""  # not for a minute
+            Path(title).write_text(briefly + code, encoding="utf-8")
         elif language == "python":
             for line in (*code.splitlines(), ""):
                 console.push(line)

@@ -65,13 +65,14 @@ def test_pruning_is_exact_nested_and_the_networks_own(task):
     assert (few.sum(), many[:40, :40].sum(), many.sum()) == (156, 468, 468)
     assert many[few].all()
     assert (few == lost(net, "noise+prune_e_to_e", 0.1)).all()
-    assert (few != lost(other, "prune_e_to_e", 0.1)).any()
+    for another in (other, net.replace(meta=net.meta | {"animal": "mouse 2"})):
+        assert (few != lost(another, "prune_e_to_e", 0.1)).any()
 
 
 @pytest.mark.parametrize("activation", ["relu", "sigmoid"])
 def test_a_lesion_takes_the_same_units_on_every_trial_and_after_training(task, activation):
     made = sr.Network.create(task, n_units=50, activation=activation)
-    net = made.replace(b_rec=np.ones(50), meta={})  # all fire, and it has no seed
+    net = made.replace(b_rec=np.ones(50), meta={"created": "in May"})  # all fire; no seed
 
     def silent(net, fraction, seed):
         run = sr.simulate(net, task.sample(3), stress=named("lesion_e", fraction), seed=seed)

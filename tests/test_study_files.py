@@ -181,7 +181,7 @@ def experiment(*lines, top=""):
         (experiment("kind = 'energy'", top="network.activation = 'tanh'"), "undefined for tanh"),
         (
             experiment("kind = 'topology'", top="engine = 'native'\nnetwork.activation = 'tanh'"),
-            "does not support b_out, b_rec",
+            "does not support activation tanh",
         ),
         (experiment("kind = 'screen'"), "at least one signature"),
         (

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Bool, Float32, Int8
 from numpy.typing import ArrayLike
 
-from stressrnn._util import display, files, limits, seeds
+from stressrnn._util import display, files, limits
 from stressrnn._util.arrays import flags, numbers, recurrent
 from stressrnn._util.errors import InputError, choose, not_a, suggests_keywords
 from stressrnn.model import dale, populations
@@ -69,7 +69,7 @@ class Network:
         b_rec: The units' biases, or None.
         b_out: The outputs' biases, or None.
         meta: How it was made and trained, and any notes of yours.
-        animal: The seed of what is drawn once for it, such as a lesion. Training keeps it.
+        animal: A name that sets all that is drawn once for it, such as a lesion. Training keeps it.
 
     Example:
         >>> sr.examples.load("naive")
@@ -249,10 +249,11 @@ class Network:
         return Cells(alpha=np.float32(self.dt_ms) / self.tau_ms, activation=self.activation)
 
     @property
-    def animal(self) -> int:
-        if (seed := self.meta.get("animal", self.meta.get("created", {}).get("seed"))) is None:
-            return int(files.sha256(self.w_rec.tobytes())[:15], 16)
-        return int(seeds.digest(seed)[:15], 16) if isinstance(seed, str) else seed
+    def animal(self) -> str:
+        created = self.meta.get("created")
+        seed = created.get("seed") if isinstance(created, dict) else None
+        name = self.meta.get("animal", seed)
+        return files.sha256(self.w_rec.tobytes())[:16] if name is None else str(name)
 
     def units(self, population: str) -> Bool[np.ndarray, " unit"]:
         """Pick out a population.

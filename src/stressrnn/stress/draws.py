@@ -103,11 +103,11 @@ class Sampler:
 
     def _effect(self, term: Operator, position: PerTrial, rng: np.random.Generator) -> Effect:
         if term.lasting:
-            rng = seeds.generator(self._animal, "lasting", *term.target_of_chance())
+            rng = seeds.generator(0, "lasting", self._animal, *term.target_of_chance())
         return term.draw(self._units, position, rng)
 
     @functools.cached_property
-    def _animal(self) -> int:
+    def _animal(self) -> str:
         return self._network.animal
 
     def _check_time_constants(self, at_both_ends: list[Effect]) -> None:
