@@ -109,9 +109,9 @@ def against_peers(pythons: dict[str, str]) -> None:
         row(name, *took.values(), took["theirs"] / took["ours"])
 
 
-def resized(n_units: int, all_active: bool = False) -> sr.Network:
-    """The naive example with its units dropped or repeated, so that about as many are active."""
-    net = example(None)
+def resized(n_units: int, group: str = "naive", all_active: bool = False) -> sr.Network:
+    """An example with its units dropped or repeated, so that about as many are active."""
+    net = sr.examples.load(group)
     picked = np.arange(n_units) * 200 // n_units
     w_rec = net.w_rec[np.ix_(picked, picked)] * min(200 / n_units, 1)
     w_in, x0 = net.w_in[picked], net.x0[picked]
@@ -145,8 +145,9 @@ def sizes() -> None:
         *((n, False) for n in (50, 100, 200, 400, 500, 2000)),
         (200, True),
         (500, True),
+        (2000, True),
     ):
-        net = resized(n_units, all_active)
+        net = resized(n_units, all_active=all_active)
         active = f"{(sr.simulate(net, TASK.sample(4)).rates > 0).mean():.0%}"
         steps = max(3, min(60, 2_000_000 // n_units**2))
         for job, make in (

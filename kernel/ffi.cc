@@ -14,7 +14,7 @@ using In = ffi::Buffer<ffi::F32>;
 using Out = ffi::ResultBuffer<ffi::F32>;
 
 // Both calls take the problem's arrays first, in the order of Problem's members.
-constexpr size_t kProblemArguments = 23;
+constexpr size_t kProblemArguments = 24;
 
 class Arguments {
  public:
@@ -26,15 +26,16 @@ class Arguments {
     return buffer.element_count() ? static_cast<const T*>(buffer.untyped_data()) : nullptr;
   }
 
-  Problem problem(int64_t populations) {
+  Problem problem(int64_t populations, int64_t activation) {
     const auto size = [&](size_t argument, size_t axis) { return at(argument).dimensions()[axis]; };
     constexpr size_t kOut = 2, kInputs = 4, kLogSd = 17;  // places among the arguments
     return {size(kInputs, 0), int(size(kInputs, 1)), int(size(kOut, 0)), int(size(kInputs, 2)),
-            int(size(kOut, 1)), int(size(kLogSd, 0)), int(populations),
+            int(size(kOut, 1)), int(size(kLogSd, 1)), int(populations), Activation(activation),
             next(), next(), next(), next(),                                // weights
             next(), next<uint32_t>(), next<uint32_t>(), next<int32_t>(),   // trials
             by_unit(), by_unit(), by_unit(), by_unit(), by_unit(), by_unit(), by_unit(),
-            next(), next(), next(), next(), next(), next<int32_t>(), next<int32_t>(), next()};
+            next(), next(), next(), next(), next(),                        // terms
+            next<int32_t>(), next<int32_t>(), next<int32_t>(), next()};
   }
 
  private:
@@ -76,11 +77,11 @@ ffi::Error run(int64_t isa, const Problem& problem, const Call& call) {
 const ffi::Error kStale = ffi::Error::InvalidArgument(
     "the compiled engine is from another version of stressrnn: reinstall the package");
 
-ffi::Error observe(int64_t isa, ffi::RemainingArgs args, Out rates, Out outputs, Out drives,
-                   Out mean_rates) {
+ffi::Error observe(int64_t isa, int64_t activation, ffi::RemainingArgs args, Out rates, Out outputs,
+                   Out drives, Out mean_rates) {
   if (args.size() != kProblemArguments + 2) return kStale;
   Arguments in(args);
-  const Problem problem = in.problem(drives->dimensions()[2]);
+  const Problem problem = in.problem(drives->dimensions()[2], activation);
   const Observation out = {in.next<int32_t>(),
                            in.next(),
                            rates->element_count() ? rates->typed_data() : nullptr,
@@ -90,11 +91,11 @@ ffi::Error observe(int64_t isa, ffi::RemainingArgs args, Out rates, Out outputs,
   return run(isa, problem, [&](const Kernel& k, char* memory) { k.observe(problem, out, memory); });
 }
 
-ffi::Error gradient(int64_t isa, ffi::RemainingArgs args, Out loss, Out w_rec, Out w_in, Out w_out,
-                    Out x0, Out biases) {
+ffi::Error gradient(int64_t isa, int64_t activation, ffi::RemainingArgs args, Out loss, Out w_rec,
+                    Out w_in, Out w_out, Out x0, Out biases) {
   if (args.size() != kProblemArguments + 4) return kStale;
   Arguments in(args);
-  const Problem problem = in.problem(0);
+  const Problem problem = in.problem(0, activation);
   const Gradient out = {in.next(),          in.next(),           in.next(),
                         in.next(),          loss->typed_data(),  w_rec->typed_data(),
                         w_in->typed_data(), w_out->typed_data(), x0->typed_data(),
@@ -106,6 +107,7 @@ ffi::Error gradient(int64_t isa, ffi::RemainingArgs args, Out loss, Out w_rec, O
 auto binding() {
   return ffi::Ffi::Bind()
       .Attr<int64_t>("isa")
+      .Attr<int64_t>("activation")
       .RemainingArgs()
       .Ret<In>()
       .Ret<In>()

@@ -1,208 +1,161 @@
-// One trial forward in time, under its own stress and noise.
+// A few trials forward in time, side by side, each under its own stress and noise.
 #pragma once
 
-#include "products.h"
-#include "workspace.h"
+#include "synapses.h"
 
 namespace {
 
-constexpr uint32_t kNoiseStream = 0;  // weight term k draws from stream k + 1
-
-class Forward {
+class Forward : public Synapses {
  public:
-  // `population` may be null when the problem has no populations.
-  Forward(const stressrnn::Problem& problem, const int32_t* population, char* scratch)
-      : p(problem), w(problem, scratch), population_(population), normals_(problem.key) {
-    for (int i = 0; i < w.width; ++i) w.input_factors[i] = 1;
-    for (int j = 0; j < w.padded; ++j) {
-      const bool unit = j < p.units;
-      w.is_unit[j] = -unit;
-      w.alive[j] = 0;
-      w.stressed[j] = 0;
-      for (int k = 0; k < p.terms; ++k) {
-        const size_t at = size_t(k) * p.units + j;
-        if (unit && p.sources[at] != 0) w.stressed[j] = -1;
-        w.target_mask[k * w.padded + j] = unit ? p.targets[at] : 0;
-      }
-      for (int q = 0; q < p.populations; ++q)
-        w.member[q * w.padded + j] = unit && population[j] == q;
-    }
-    for (int j = 0; j < w.sources; ++j) lay_out_row(j);
+  // With `keep_history`, trials leave their activity at every step in the workspace.
+  Forward(const stressrnn::Problem& problem, const int32_t* population, char* scratch,
+          bool keep_history)
+      : Synapses(problem, population, scratch), keep_history_(keep_history) {
+    for (Trial& trial : w.trials) clear(trial.active, (slot(p.steps) + 1) * w.vectors);
   }
 
-  // Runs a trial. With `keep_history`, leaves its activity in the workspace. After each step, calls
-  // on_step(step, rates, columns), where `columns` holds the outputs and then the drives.
-  template <class OnStep>
-  void run(int64_t trial, bool keep_history, const OnStep& on_step) {
-    trial_ = trial;
-    const uint32_t id = p.trial_id[trial];
-    copy_padded(w.x, p.x0, p.units, w.padded);
-    const float* alive = p.alive.at(trial, 0);
-    for (int j = 0; j < p.units; ++j) w.alive[j] = -(alive[j] != 0);
-    enter(phase_of(0));
-    clear(w.normals, w.padded);
+  // Calls body(Count<G>, first trial) for successive groups of G trials.
+  template <class Body>
+  void for_groups(const Body& body) {
+    for (int64_t first = 0; first < p.trials;) {
+      alone = !worth_sharing();
+      if (!alone && first + kTogether <= p.trials) {
+        body(Count<kTogether>{}, first);
+        first += kTogether;
+      } else {
+        body(Count<1>{}, first++);
+      }
+    }
+  }
 
+  // After each step of each trial, calls on_step(trial, step, rates, columns), where `columns`
+  // holds the outputs and then the drives.
+  template <int G, class OnStep>
+  void run(int64_t first, const OnStep& on_step) {
+    Trial* trials = w.trials;
+    const auto report = [&](Trial& trial, int t) {
+      on_step(trial, t - 1, trial.activity + slot(t) * w.sources, trial.product + p.units);
+    };
+    for (int g = 0; g < G; ++g) begin(trials[g], first + g);
+    int64_t rows_used = 0;
     for (int t = 0;; ++t) {
-      const size_t slot = keep_history ? t : 0;
-      float* activity = w.activity + slot * w.sources;
-      uint16_t* active = w.active + slot * w.list_size;
-      const bool splits = phase_changes_at(t);
-      if (splits) {  // the last step is read out under its own stress, by a product of its own
-        const int count = fire(t, activity, active);
-        combine_rows(w.matrix, w.width, active, count, t & 1, w.sent, w.product);
-        on_step(t - 1, activity, w.product + p.units);
-        enter(phase_of(t));
+      bool splits[G];
+      for (int g = 0; g < G; ++g) {
+        splits[g] = phase_changes_at(trials[g], t);
+        if (!splits[g]) continue;
+        // The last step is read out under its own stress, by a product of its own.
+        multiply<1>(trials + g, t);
+        report(trials[g], t);
+        enter(trials[g], t);
+        fire(trials[g], t, false);
       }
-      const int count = fire(t, activity, active);
-      // Independent work, which the processor overlaps with the wait for the list.
-      if (noisy_ && t < p.steps) normals_.fill(kNoiseStream, id, t, p.units, w.normals);
-      combine_rows(w.matrix, w.width, active, count, t & 1, w.sent, w.product);
-      if (t > 0 && !splits) on_step(t - 1, activity, w.product + p.units);
-      if (t == p.steps) return;
-      integrate();
+      rows_used += multiply<G>(trials, t);
+      for (int g = 0; g < G; ++g) {
+        if (t > 0 && !splits[g]) report(trials[g], t);
+        if (t < p.steps) fire(trials[g], t + 1, true);
+      }
+      if (t == p.steps) break;
     }
+    mostly_active_ = 5 * rows_used > 2 * int64_t(p.steps + 1) * p.units;
   }
 
-  int phase_of(int t) const { return p.phase ? p.phase[trial_ * p.steps + t] : 0; }
-
-  bool phase_changes_at(int t) const {
-    return p.phase && t > 0 && t < p.steps && phase_of(t) != phase_of(t - 1);
+  bool phase_changes_at(const Trial& trial, int t) const {
+    return p.phase && t > 0 && t < p.steps && phase_of(trial, t) != phase_of(trial, t - 1);
   }
 
-  // Takes on this trial's stress in a phase. Stressed rows follow when they are next needed.
-  void enter(int phase) {
-    phase_ = phase;
-    copy(w.gain, p.gain.at(trial_, phase), p.units);
-    copy_padded(w.alpha, p.alpha.at(trial_, phase), p.units, w.padded);
-    copy_padded(w.noise_sd, p.noise_sd.at(trial_, phase), p.units, w.padded);
-    copy_padded(w.excitability, p.excitability.at(trial_, phase), p.units, w.padded);
-    copy_padded(w.current, p.current.at(trial_, phase), p.units, w.padded);
-    __builtin_memcpy(w.stale, w.stressed, w.padded * sizeof *w.stale);
-    noisy_ = false;
-    for (int j = 0; j < p.units; ++j) noisy_ |= w.noise_sd[j] != 0;
-    if (!p.input_gain.data) return;
-    copy(w.input_factors, p.input_gain.at(trial_, phase), p.units);
-    for (size_t k = 0; k < size_t(p.inputs); ++k) {
-      float* to = row(w.padded + int(k));
-      for (int i = 0; i < p.units; ++i) to[i] = p.w_in[k * p.units + i] * w.input_factors[i];
-    }
+  // Takes on the trial's stress at step t.
+  void enter(Trial& trial, int t) const {
+    trial.phase = phase_of(trial, t);
+    const auto now = [&](stressrnn::ByUnit each) { return each.at(trial.index, trial.phase); };
+    if (p.gain.data) copy(trial.gain, now(p.gain), p.units);
+    if (p.current.data) copy_padded(trial.current, now(p.current), p.units, w.width);
+    const float *alpha = now(p.alpha), *excitability = now(p.excitability), *sd = now(p.noise_sd);
+    trial.leak.set(p.units, [=](int j) { return 1 - alpha[j]; });
+    trial.scale.set(p.units, [=](int j) { return alpha[j] * excitability[j]; });
+    trial.noise_sd.set(p.units, [=](int j) { return sd[j]; });
+    enter_phase(trial);
   }
-
-  void refresh(const uint16_t* rows, int count) {
-    for (int i = 0; i < count; ++i)
-      if (w.stale[rows[i]]) stress_row(rows[i]);
-  }
-
-  const stressrnn::Problem p;
-  const Workspace w;
 
  private:
-  float* row(int j) const { return w.matrix + size_t(j) * w.width; }
+  size_t slot(int t) const { return keep_history_ ? t : 0; }
 
-  void lay_out_row(int j) {
-    const int input = j - w.padded;
-    w.gain[j] = 1;
-    w.factors[j] = nullptr;
-    if (j < p.units) {
-      copy(row(j), p.w_rec + size_t(j) * p.units, p.units);
-      copy_padded(row(j) + p.units, p.w_out + size_t(j) * p.outputs, p.outputs, w.width - p.units);
-      sum_pathways(j);
-      if (w.stressed[j]) w.factors[j] = w.factor_rows + size_t(j) * w.width;
-    } else if (input >= 0 && input < p.inputs) {
-      copy_padded(row(j), p.w_in + size_t(input) * p.units, p.units, w.width);
-      if (p.input_gain.data) w.factors[j] = w.input_factors;
-    }
+  int phase_of(const Trial& trial, int t) const {
+    return p.phase ? p.phase[trial.index * p.steps + t] : 0;
   }
 
-  void sum_pathways(int j) {
-    const float* weights = row(j);
-    for (int q = 0; q < p.populations; ++q) {
-      const float* member = w.member + q * w.padded;
-      Floats sum = {};
-      for (int i = 0; i < w.padded; i += kLanes)
-        sum += keep(load(member + i) != 0, load(weights + i));
-      row(j)[p.units + p.outputs + population_[j] * p.populations + q] = total(sum);
-    }
+  // Trials side by side share each load of a weight, but each multiplies rows that only the others
+  // need. One alone is as fast while its active rows stay in the L1 cache and loads are wide.
+  bool worth_sharing() const {
+    if (2 * own_count > p.units) return false;
+    if (p.activation != stressrnn::kRelu || p.units > 256) return true;
+    if (!own_count && kLanes < 16) return true;
+    // With own rows, sharing changes the order of a sum. A batch of training is always the same
+    // batch, but an observed trial must not depend on those before it.
+    if (own_count && !keep_history_) return false;
+    return mostly_active_;
   }
 
-  // Draws this trial's factors for source j. A source that never fires never gets here.
-  void stress_row(int j) {
-    constexpr float kLog2e = 1.44269504f;
-    const int units = p.units, padded = w.padded;
-    const float* z = w.normals;
-    float* factor = w.factors[j];
-    for (int i = 0; i < w.width; i += kLanes) store(factor + i, Floats{} + 1.0f);
-    for (int k = 0; k < p.terms; ++k) {
-      if (p.sources[size_t(k) * units + j] == 0 || !p.acts[phase_ * p.terms + k]) continue;
-      if (p.lasting[k] < 0) {
-        normals_.fill(k + 1, p.trial_id[trial_], j, units, w.normals);
-      } else {
-        copy_padded(w.normals, p.draws + (size_t(p.lasting[k]) * units + j) * units, units, padded);
+  void begin(Trial& trial, int64_t index) const {
+    trial.index = index;
+    copy_padded(trial.x, p.x0, p.units, w.padded);
+    const float* alive = p.alive.at(index, 0);
+    trial.alive.set(p.units, [=](int j) { return alive[j]; });
+    for (int j = p.units; j < w.sources; ++j) trial.gain[j] = 1;
+    enter(trial, 0);
+    fire(trial, 0, false);
+  }
+
+  // Each trial's product at step t. Returns the number of common rows that it took.
+  template <int G>
+  int multiply(Trial* trials, int t) const {
+    const float* sent = p.gain.data ? trials->sent : trials->activity + slot(t) * w.sources;
+    const float* start = p.current.data ? trials->current : nullptr;
+    const Rows common = common_rows<G>(trials, slot(t), kWithInputs, t & 1);
+    combine_rows<G>(common, sent, start, trials->product, w.apart);
+    for (size_t g = 0; g < G && has_rows_apart(); ++g) {
+      const Rows own = own_rows(trials[g], slot(t), kWithInputs, t & 1);
+      combine_rows<1>(own, sent + g * w.apart, trials[g].product, trials[g].product, 0);
+    }
+    return common.count;
+  }
+
+  // Works out what each source sends on step t. If `moves`, the state first makes step t - 1.
+  void fire(Trial& trial, int t, bool moves) const {
+    const PerUnit leak = trial.leak, scale = trial.scale, sd = trial.noise_sd, alive = trial.alive;
+    if (moves && (sd.varies || sd.data[0] != 0)) {
+      normals.fill(kNoiseStream, p.trial_id[trial.index], t - 1, p.units, w.normals);
+    } else if (moves) {
+      clear(w.normals, w.padded);
+    }
+    const float *drive = trial.product, *z = w.normals;
+    float *x = trial.x, *activity = trial.activity + slot(t) * w.sources;
+    Bits* active = trial.active + slot(t) * w.vectors;
+    const size_t padded = w.padded, last = padded - kLanes;
+    with_activation(p.activation, [=](auto f) {
+      for (size_t i = 0, v = 0; i < padded; i += kLanes, ++v) {
+        Floats state = load(x + i);
+        if (moves) {
+          const Floats kicked = leak.at(i) * state + sd.at(i) * load(z + i);
+          store(x + i, state = scale.at(i) * load(drive + i) + kicked);
+        }
+        const Ints on = f.on(state) & (alive.at(i) != 0);
+        store(activity + i, keep(on, f.rate(state)));
+        active[v] = Bits(lane_bits(on));
       }
-      const float cutoff = p.cutoff[trial_ * p.terms + k];
-      const float mean = kLog2e * p.log_mean[trial_ * p.terms + k], sd = kLog2e * p.log_sd[k];
-      const float* mask = w.target_mask + k * padded;
-      for (int i = 0; i < padded; i += kLanes) {
-        const Ints targeted = load(mask + i) != 0, removed = targeted & (load(z + i) < cutoff);
-        const Floats exponent = keep(targeted, mean + sd * load(z + i));
-        store(factor + i, keep(~removed, load(factor + i) * power_of_two(exponent)));
-      }
-    }
-    const float* weights = p.w_rec + size_t(j) * units;
-    float* to = row(j);
-    int i = 0;
-    for (; i + kLanes <= units; i += kLanes) store(to + i, load(weights + i) * load(factor + i));
-    for (; i < units; ++i) to[i] = weights[i] * factor[i];
-    sum_pathways(j);
-    w.stale[j] = 0;
+    });
+    store(activity + last, keep(w.last_units, load(activity + last)));
+    active[last / kLanes] &= Bits(lane_bits(w.last_units));
+
+    const int64_t now = trial.index * p.steps + t;
+    for (int k = 0; k < p.inputs; ++k)
+      activity[padded + k] = t < p.steps ? p.u[now * p.inputs + k] : 0;
+    if (!p.gain.data) return;
+    for (size_t j = 0, end = padded + p.inputs; j < end; ++j)
+      trial.sent[j] = activity[j] * trial.gain[j];
   }
 
-  // Turns the state into rates, and lists the sources that act on step t. Returns their number.
-  int fire(int t, float* activity, uint16_t* active) {
-    const float *x = w.x, *gain = w.gain;
-    const int32_t *stale = w.stale, *alive = w.alive;
-    float* sent = w.sent;
-    const int padded = w.padded;
-    uint16_t* end = active;
-    Ints first_spike = {};
-    for (int i = 0; i < padded; i += kLanes) {
-      const Floats state = load(x + i);
-      // NaN counts as active, so that divergence shows.
-      const Ints on = ~(state <= 0) & load<Ints>(alive + i);
-      const Floats rate = keep(on, state);
-      store(activity + i, rate);
-      store(sent + i, rate * load(gain + i));
-      first_spike |= on & load<Ints>(stale + i);
-      end = append_lanes(end, lane_bits(on), i);
-    }
-    w.active_count[t] = int(end - active);
-    if (lane_bits(first_spike)) refresh(active, w.active_count[t]);
-    for (int k = 0; k < p.inputs; ++k) {
-      const float u = t < p.steps ? p.u[(trial_ * p.steps + t) * p.inputs + k] : 0;
-      activity[padded + k] = sent[padded + k] = u;
-      *end++ = uint16_t(padded + k);
-    }
-    return int(end - active);
-  }
-
-  void integrate() {
-    const float *alpha = w.alpha, *drive = w.product, *sd = w.noise_sd, *z = w.normals;
-    const float *excitability = w.excitability, *current = w.current;
-    float* x = w.x;
-    const int padded = w.padded, last = padded - kLanes;
-    for (int i = 0; i < padded; i += kLanes) {
-      const Floats state = load(x + i);
-      const Floats input = load(excitability + i) * (load(drive + i) + load(current + i));
-      store(x + i, state + load(alpha + i) * (input - state) + load(sd + i) * load(z + i));
-    }
-    store(x + last, keep(load<Ints>(w.is_unit + last), load(x + last)));
-  }
-
-  const int32_t* population_;
-  const Normals normals_;
-  int64_t trial_ = 0;
-  int phase_ = 0;
-  bool noisy_ = false;
+  const bool keep_history_;
+  bool mostly_active_ = false;  // in the last group
 };
 
 }  // namespace

@@ -8,34 +8,36 @@ using stressrnn::Problem;
 size_t scratch_bytes(const Problem& p) { return Workspace(p, nullptr).bytes; }
 
 void observe(const Problem& p, const stressrnn::Observation& out, char* scratch) {
-  Forward forward(p, out.population, scratch);
-  float* mean = forward.w.mean_rates;
+  Forward forward(p, out.population, scratch, false);
   const int padded = forward.w.padded, pathways = p.populations * p.populations;
-  for (int64_t trial = 0; trial < p.trials; ++trial) {
-    clear(mean, padded);
-    forward.run(trial, false, [&](int t, const float* rates, const float* columns) {
-      const int64_t at = trial * p.steps + t;
-      if (out.rates) copy(out.rates + at * p.units, rates, p.units);
-      copy_few(out.outputs + at * p.outputs, columns, p.outputs);
-      copy_few(out.drives + at * pathways, columns + p.outputs, pathways);
-      const float weight = out.step_weight[at];
-      if (weight == 0) return;  // padding counts for nothing, even where it is not finite
-      for (int i = 0; i < padded; i += kLanes)
+  const auto record = [&](const Trial& trial, int t, const float* rates, const float* columns) {
+    const int64_t at = trial.index * p.steps + t;
+    if (out.rates) copy(out.rates + at * p.units, rates, p.units);
+    copy_few(out.outputs + at * p.outputs, columns, p.outputs);
+    copy_few(out.drives + at * pathways, columns + p.outputs, pathways);
+    float* mean = trial.mean_rates;
+    if (t == 0) clear(mean, padded);
+    if (const float weight = out.step_weight[at]) {  // padding counts for nothing, even as NaN
+      for (int i = 0, end = padded; i < end; i += kLanes)
         store(mean + i, load(mean + i) + weight * load(rates + i));
-    });
-    copy(out.mean_rates + trial * p.units, mean, p.units);
-  }
+    }
+    if (t == p.steps - 1) copy(out.mean_rates + trial.index * p.units, mean, p.units);
+  };
+  forward.for_groups([&](auto size, int64_t first) {
+    forward.run<decltype(size)::value>(first, record);
+  });
 }
 
 void gradient(const Problem& p, const stressrnn::Gradient& out, char* scratch) {
-  Forward forward(p, nullptr, scratch);
+  Forward forward(p, nullptr, scratch, true);
   Backward backward(forward, out);
-  for (int64_t trial = 0; trial < p.trials; ++trial) {
-    forward.run(trial, true, [&](int t, const float*, const float* columns) {
-      copy_few(forward.w.readout + size_t(t) * p.outputs, columns, p.outputs);
-    });
-    backward.add(trial);
-  }
+  const auto keep_outputs = [&](const Trial& trial, int t, const float*, const float* columns) {
+    copy_few(trial.readout + size_t(t) * p.outputs, columns, p.outputs);
+  };
+  forward.for_groups([&](auto size, int64_t first) {
+    forward.run<decltype(size)::value>(first, keep_outputs);
+    backward.add<decltype(size)::value>();
+  });
   backward.finish();
 }
 

@@ -17,13 +17,16 @@ struct ByUnit {
   }
 };
 
-// A network, a batch of trials, and each trial's stress. With rates r = alive * relu(x), a step is
+enum Activation { kRelu, kSoftplus, kTanh, kSigmoid };
+
+// A network, a batch of trials, and each trial's stress. With rates r = alive * f(x), a step is
 //   x += alpha * (excitability * (W (gain * r) + input_gain * (W_in u) + current) - x) + noise.
 // A phase is a set of steps under the same stress. A term scales a block of W by
 // exp(log_mean + log_sd * z), and removes the synapses whose z is below its cutoff.
 struct Problem {
   int64_t trials;
   int steps, units, inputs, outputs, terms, populations;
+  Activation activation;
   const float* w_rec;        // [pre][post]
   const float* w_in;         // [input][unit]
   const float* w_out;        // [unit][output]
@@ -32,16 +35,18 @@ struct Problem {
   const uint32_t* key;       // [2]
   const uint32_t* trial_id;  // [trial]
   const int32_t* phase;      // [trial][step], or null where there is one phase
-  ByUnit alpha, noise_sd, gain, excitability, current;
-  ByUnit input_gain;         // its data is null where it is 1
+  ByUnit alpha, noise_sd, excitability;
+  ByUnit gain, input_gain;   // their data is null where they are 1
+  ByUnit current;            // its data is null where it is 0
   ByUnit alive;              // 0 or 1, and the same in every phase
   const float* log_mean;     // [trial][term]
   const float* cutoff;       // [trial][term]
-  const float* log_sd;       // [term]
+  const float* log_sd;       // [trial][term]
   const float* sources;      // [term][unit], 0 or 1
   const float* targets;      // [term][unit], 0 or 1
   const int32_t* acts;       // [phase][term], 0 or 1
-  const int32_t* lasting;    // [term]: its matrix of `draws`, or -1 where each trial draws its own z
+  const int32_t* lasting;    // [term]: its matrix of `draws`, or -1 where each trial draws its z
+  const int32_t* steady;     // [term]: 1 where it is the same at every step of every trial
   const float* draws;        // [matrix][pre][post]
 };
 

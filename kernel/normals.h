@@ -8,32 +8,21 @@ namespace {
 
 constexpr int kNormalBlock = 32;  // 16 cosines, then their 16 sines
 
-// The polynomials below are Chebyshev interpolants, each within 4e-7 of its function.
-template <int N>
-ALWAYS_INLINE Floats polynomial(Floats x, const float (&c)[N]) {
-  Floats y = x * c[N - 1] + c[N - 2];
-  UNROLL for (int i = N - 3; i >= 0; --i) y = y * x + c[i];
-  return y;
+// One group of numbers is a long chain of dependent operations. So each statement below is made
+// for G groups in turn, which the processor then overlaps.
+#define EACH_GROUP UNROLL for (int g = 0; g < G; ++g)
+
+template <int G, int N>
+ALWAYS_INLINE void polynomials(const Floats (&x)[G], const float (&c)[N], Floats (&y)[G]) {
+  EACH_GROUP y[g] = x[g] * c[N - 1] + c[N - 2];
+  UNROLL for (int i = N - 3; i >= 0; --i) EACH_GROUP y[g] = y[g] * x[g] + c[i];
 }
 
-// -2 log(v / 2^31), for 0 < v <= 2^31.
-ALWAYS_INLINE Floats squared_radius(Floats v) {
-  constexpr int32_t kRootHalf = 0x3f3504f3;
-  const Ints shifted = Ints(v) - kRootHalf;
-  const Floats f = Floats((shifted & 0x7fffff) + kRootHalf) - 1.0f;
-  const Floats series = polynomial(f, {-2.0f, 1.000001824f, -0.666682272f, 0.499649024f,
-                                       -0.398581142f, 0.342647746f, -0.31968192f, 0.20377173f});
-  return to_floats(31 - (shifted >> 23)) * 1.38629436f + f * series;
-}
-
-// 2^x, for |x| < 126.
-ALWAYS_INLINE Floats power_of_two(Floats x) {
-  constexpr float kRounder = 12582912.0f;  // 1.5 * 2^23: adding it rounds to an integer
-  const Floats shifted = x + kRounder;
-  const Floats y = polynomial(x - (shifted - kRounder), {1.0f, 0.693147181f, 0.24022349f,
-                                                         0.0555038101f, 0.00966636852f,
-                                                         0.00133813025f});
-  return Floats(Words(y) + (Words(shifted) << 23));
+// Calls body(Count<G>, first group) for runs of `Most` groups, and then for shorter ones.
+template <int Most, class Body>
+ALWAYS_INLINE void in_runs(int groups, const Body& body, int first = 0) {
+  for (; first + Most <= groups; first += Most) body(Count<Most>{}, first);
+  if constexpr (Most > 1) in_runs<Most - 1>(groups, body, first);
 }
 
 class Normals {
@@ -50,18 +39,31 @@ class Normals {
     const int rest = count % kNormalBlock;
     const int pairs = count / kNormalBlock * 16 + (rest < 16 ? rest : 16);
     const int groups = (pairs + kLanes - 1) / kLanes;
-    // Two passes with a few groups in flight each: one group alone is a long dependency chain.
-    int g = 0;
-    if constexpr (kLanes == 16) {  // twice the registers
-      for (; g + 7 <= groups; g += 7) bits<7>(stream, trial, row, g, out);
-      for (; g + 4 <= groups; g += 4) bits<4>(stream, trial, row, g, out);
-    }
-    for (; g + 3 <= groups; g += 3) bits<3>(stream, trial, row, g, out);
-    for (; g < groups; ++g) bits<1>(stream, trial, row, g, out);
-    for (g = 0; g < groups; ++g) transform(place(out, g));
+    const Start start = start_of(stream, trial, row);
+    constexpr int kInFlight = kLanes == 16 ? 7 : 3;  // twice the registers
+    in_runs<kInFlight>(groups, [&](auto n, int g) { bits<decltype(n)::value>(start, g, out); });
+    in_runs<4>(groups, [&](auto n, int g) { radii<decltype(n)::value>(g, out); });
+    in_runs<4>(groups, [&](auto n, int g) { angles<decltype(n)::value>(g, out); });
   }
 
  private:
+  static constexpr uint32_t kM0 = 0xD2511F53u, kM1 = 0xCD9E8D57u;
+
+  // Three of a counter's four words are the same in every lane. This is all that the first
+  // rounds make of those three, ready to be mixed with what they make of the fourth.
+  struct Start {
+    Longs words[5];
+  };
+
+  Start start_of(uint32_t stream, uint32_t trial, uint32_t row) const {
+    const auto key = [&](int round, int half) { return uint32_t(keys_[round][half][0]); };
+    const uint64_t a0 = row * uint64_t{kM0}, b0 = trial * uint64_t{kM1};
+    const uint64_t b1 = uint32_t((a0 >> 32) ^ stream ^ key(0, 1)) * uint64_t{kM1};
+    const uint64_t a2 = uint32_t((b1 >> 32) ^ b0 ^ key(1, 0)) * uint64_t{kM0};
+    return {{Longs{} + ((b0 >> 32) ^ key(0, 0)), Longs{} + (a0 ^ key(1, 1)),
+             Longs{} + (b1 ^ key(2, 0)), Longs{} + ((a2 >> 32) ^ key(2, 1)), Longs{} + a2}};
+  }
+
   static ALWAYS_INLINE float* place(float* out, unsigned group) {
     const unsigned pair = group * kLanes;
     return out + pair / 16 * kNormalBlock + pair % 16;
@@ -69,48 +71,75 @@ class Normals {
 
   // Each 64-bit lane holds one Philox word in its low half, and scraps above it.
   template <int G>
-  ALWAYS_INLINE void bits(uint32_t stream, uint32_t trial, uint32_t row, int first,
-                          float* out) const {
+  ALWAYS_INLINE void bits(const Start& start, int first, float* out) const {
     Longs lane, c[G][4];
     UNROLL for (int i = 0; i < kLanes / 2; ++i) lane[i] = i;
-    // Three of the counter's words are the same in every lane, so the first round is scalar.
-    const uint64_t a0 = row * uint64_t{0xD2511F53u}, b0 = trial * uint64_t{0xCD9E8D57u};
-    UNROLL for (int g = 0; g < G; ++g) {
-      c[g][0] = (lane + uint64_t(first + g) * (kLanes / 2)) ^ ((b0 >> 32) ^ keys_[0][0][0]);
-      c[g][1] = Longs{} + b0;
-      c[g][2] = Longs{} + ((a0 >> 32) ^ stream ^ keys_[0][1][0]);
-      c[g][3] = Longs{} + a0;
+    EACH_GROUP {
+      const Longs counter = lane + uint64_t(first + g) * (kLanes / 2);
+      const Longs a = low_product(counter ^ start.words[0], kM0);
+      const Longs b = low_product((a >> 32) ^ start.words[1], kM1);
+      c[g][0] = (b >> 32) ^ start.words[2];
+      c[g][1] = b;
+      c[g][2] = a ^ start.words[3];
+      c[g][3] = start.words[4];
     }
-    UNROLL for (int round = 1; round < 10; ++round) {
-      UNROLL for (int g = 0; g < G; ++g) {
-        const Longs a = low_product(c[g][0], 0xD2511F53u), b = low_product(c[g][2], 0xCD9E8D57u);
+    UNROLL for (int round = 3; round < 10; ++round) {
+      EACH_GROUP {
+        const Longs a = low_product(c[g][0], kM0), b = low_product(c[g][2], kM1);
         c[g][0] = xor_of(b >> 32, c[g][1], keys_[round][0]);
         c[g][1] = b;
         c[g][2] = xor_of(a >> 32, c[g][3], keys_[round][1]);
         c[g][3] = a;
       }
     }
-    UNROLL for (int g = 0; g < G; ++g) {
+    EACH_GROUP {
       float* to = place(out, first + g);
-      store(to, Floats((c[g][0] & 0xffffffffu) | (c[g][2] << 32)));
-      store(to + 16, Floats((c[g][1] & 0xffffffffu) | (c[g][3] << 32)));
+      store(to, low_halves(c[g][0], c[g][2]));
+      store(to + 16, low_halves(c[g][1], c[g][3]));
     }
   }
 
-  static ALWAYS_INLINE void transform(float* at) {
-    const Words first = load<Words>(at), second = load<Words>(at + 16);
-    const Floats length = root(squared_radius(to_floats(Ints(first >> 1)) + 0.5f));
-    const Floats radius = Floats(Words(length) ^ (first << 31));
-    const Floats angle = to_floats(Ints(second)) * 7.31459040e-10f;  // pi / 2^32
-    const Floats square = angle * angle;
-    store(at, radius * polynomial(square, {0.999999953f, -0.499999048f, 0.0416635732f,
-                                           -0.00138536295f, 2.31524167e-05f}));
-    store(at + 16, radius * angle * polynomial(square, {0.999999996f, -0.166666579f,
-                                                        0.00833305017f, -0.000198090174f,
-                                                        2.60510763e-06f}));
+  // The polynomials below are Chebyshev interpolants, each within 4e-7 of its function.
+
+  // Replaces each first word by sqrt(-2 log u), with the sign of its lowest bit.
+  template <int G>
+  static ALWAYS_INLINE void radii(int first, float* out) {
+    constexpr int32_t kRootHalf = 0x3f3504f3;
+    Floats f[G], octaves[G], series[G];  // u = (1 + f) / 2^octaves
+    EACH_GROUP {
+      const Floats u = to_floats(Ints(load<Words>(place(out, first + g)) >> 1)) + 0.5f;
+      const Ints shifted = Ints(u) - kRootHalf;
+      f[g] = Floats((shifted & 0x7fffff) + kRootHalf) - 1.0f;
+      octaves[g] = to_floats(31 - (shifted >> 23));
+    }
+    polynomials(f, {-2.0f, 1.000001824f, -0.666682272f, 0.499649024f, -0.398581142f, 0.342647746f,
+                    -0.31968192f, 0.20377173f}, series);
+    EACH_GROUP {
+      float* at = place(out, first + g);
+      const Floats length = root(octaves[g] * 1.38629436f + f[g] * series[g]);
+      store(at, Floats(Words(length) ^ (load<Words>(at) << 31)));
+    }
+  }
+
+  // Replaces each radius and second word by the two normal numbers.
+  template <int G>
+  static ALWAYS_INLINE void angles(int first, float* out) {
+    Floats angle[G], square[G], y[G];
+    EACH_GROUP {
+      angle[g] = to_floats(load<Ints>(place(out, first + g) + 16)) * 7.31459040e-10f;  // pi / 2^32
+      square[g] = angle[g] * angle[g];
+    }
+    polynomials(square, {0.999999996f, -0.166666579f, 0.00833305017f, -0.000198090174f,
+                         2.60510763e-06f}, y);
+    EACH_GROUP store(place(out, first + g) + 16, load(place(out, first + g)) * angle[g] * y[g]);
+    polynomials(square, {0.999999953f, -0.499999048f, 0.0416635732f, -0.00138536295f,
+                         2.31524167e-05f}, y);
+    EACH_GROUP store(place(out, first + g), load(place(out, first + g)) * y[g]);
   }
 
   Longs keys_[10][2];
 };
+
+#undef EACH_GROUP
 
 }  // namespace

@@ -28,6 +28,12 @@ typedef float Four __attribute__((vector_size(16)));
 
 constexpr int round_up(int n, int multiple) { return (n + multiple - 1) / multiple * multiple; }
 
+// A number that a generic lambda can use as a constant.
+template <int N>
+struct Count {
+  static constexpr int value = N;
+};
+
 template <class Vector = Floats>
 ALWAYS_INLINE Vector load(const void* from) {
   Vector v;
@@ -42,8 +48,26 @@ ALWAYS_INLINE void store(Element* to, Vector v) {
   *reinterpret_cast<Unaligned*>(to) = v;
 }
 
+// Keeps a vector in a register for several uses, where the compiler would load it for each.
+template <int Uses>
+ALWAYS_INLINE Floats held(Floats v) {
+#if defined(__AVX512F__) || (defined(__AVX2__) && STRESSRNN_LANES == 8)
+  if constexpr (Uses > 1) asm("" : "+v"(v));
+#endif
+  return v;
+}
+
 ALWAYS_INLINE Floats keep(Ints where, Floats v) { return Floats(where & Ints(v)); }
+ALWAYS_INLINE Floats choose(Ints where, Floats a, Floats b) { return where ? a : b; }
 ALWAYS_INLINE Floats to_floats(Ints v) { return __builtin_convertvector(v, Floats); }
+
+// c[0] + c[1] x + c[2] x^2 + ...
+template <int N>
+ALWAYS_INLINE Floats polynomial(Floats x, const float (&c)[N]) {
+  Floats y = x * c[N - 1] + c[N - 2];
+  UNROLL for (int i = N - 3; i >= 0; --i) y = y * x + c[i];
+  return y;
+}
 
 // low_product: the low 32 bits of each 64-bit lane, times m.
 // lane_bits: bit i is set where lane i of a comparison is true.
@@ -84,6 +108,15 @@ ALWAYS_INLINE uint32_t lane_bits(Ints v) {
 }
 #endif
 
+// The low halves of the 64-bit lanes of `a` and `b`, in turn.
+ALWAYS_INLINE Floats low_halves(Longs a, Longs b) {
+#if STRESSRNN_LANES == 8 && defined(__AVX2__)
+  return _mm256_blend_ps(Floats(a), Floats(b << 32), 0xaa);
+#else
+  return Floats((a & 0xffffffffu) | (b << 32));
+#endif
+}
+
 // a ^ b ^ c, where `a` is the last to be ready.
 ALWAYS_INLINE Longs xor_of(Longs a, Longs b, Longs c) {
 #if STRESSRNN_LANES == 16 && defined(__AVX512F__)
@@ -113,10 +146,20 @@ typedef int32_t FourIndices __attribute__((vector_size(16)));
 
 // The totals of four vectors at once.
 ALWAYS_INLINE Four totals(const Floats* v) {
+#if STRESSRNN_LANES == 16 && defined(__AVX512F__)
+  const Floats ab = _mm512_unpacklo_ps(v[0], v[1]) + _mm512_unpackhi_ps(v[0], v[1]);
+  const Floats cd = _mm512_unpacklo_ps(v[2], v[3]) + _mm512_unpackhi_ps(v[2], v[3]);
+  return fold(_mm512_shuffle_ps(ab, cd, 0x44) + _mm512_shuffle_ps(ab, cd, 0xee));
+#elif STRESSRNN_LANES == 8 && defined(__AVX2__)
+  const Floats ab = _mm256_unpacklo_ps(v[0], v[1]) + _mm256_unpackhi_ps(v[0], v[1]);
+  const Floats cd = _mm256_unpacklo_ps(v[2], v[3]) + _mm256_unpackhi_ps(v[2], v[3]);
+  return fold(_mm256_shuffle_ps(ab, cd, 0x44) + _mm256_shuffle_ps(ab, cd, 0xee));
+#else
   const Four a = fold(v[0]), b = fold(v[1]), c = fold(v[2]), d = fold(v[3]);
   const Four ab = SHUFFLE(a, b, 0, 4, 1, 5) + SHUFFLE(a, b, 2, 6, 3, 7);
   const Four cd = SHUFFLE(c, d, 0, 4, 1, 5) + SHUFFLE(c, d, 2, 6, 3, 7);
   return SHUFFLE(ab, cd, 0, 1, 4, 5) + SHUFFLE(ab, cd, 2, 3, 6, 7);
+#endif
 }
 
 }  // namespace

@@ -50,8 +50,9 @@ SECTIONS = {
     "Training and testing": public("sr", "train train_cohort simulate evaluate evaluate_cohort")
     | returned(Trained, Run),
     "Stress": public(
-        "sr.stress", "named scale_weights scale_gain silence add_noise lasting Stress"
-    ),
+        "sr.stress", "named scale_weights scale_gain silence add_noise lasting label Stress"
+    )
+    | public("sr.stress", "OwnOperator Change"),
     "Tasks": public("sr.tasks", "Task Trials EpochTask choice"),
     "Analyses": public(
         "sr.analysis", "percent_change interaction accuracy_by traces clear_examples"

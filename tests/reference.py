@@ -1,12 +1,14 @@
 """The model in float64 NumPy, a trial and a step at a time, with no code from the engines."""
 
+import jax
 import numpy as np
 
 from stressrnn.engine.simulator import Simulator
+from stressrnn.training import optimiser
 
 ACTIVATIONS = {
     "relu": lambda x: np.maximum(x, 0),
-    "softplus": lambda x: np.log1p(np.exp(x)),
+    "softplus": lambda x: np.logaddexp(0, x),
     "tanh": np.tanh,
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
 }
@@ -49,7 +51,8 @@ def run(net, trials, stress=None, seed=0, **arrays):
     f, alpha, n = ACTIVATIONS[net.activation], net.dt_ms / net.tau_ms.astype(float), net.n_units
     terms = stress.terms if stress else ()
     on_synapses = [t for t in terms if hasattr(t, "source") or type(t).__name__ == "Lesion"]
-    rates, outputs, matrices = [], [], []
+    rate_of = f if net.update_rule == "voltage" else np.asarray
+    rates, outputs, matrices, p, q = [], [], [], None, None
     for k, inputs in enumerate(trials.inputs):
         factors = [_factors(net, term, j, k, model, batch) for j, term in enumerate(on_synapses)]
         xi, x, alive = normals(model.key, 0, k, len(inputs), n), x0, batch.alive[k, 0]
@@ -63,13 +66,30 @@ def run(net, trials, stress=None, seed=0, **arrays):
                         stressed = stressed * factor
             sd = np.sqrt(2 * a * (net.noise**2 + batch.added_variance[now]))
             afferent = batch.input_gain[now] * (w_in @ u) + b_rec + batch.current[now]
-            received = batch.excitability[now] * (stressed @ (alive * f(x)) + afferent)
-            x = (1 - a) * x + a * received + sd * xi[t]
-            rates.append(alive * f(x))
+            sent = alive * rate_of(x)
+            if net.release is not None:
+                at_rest = np.minimum(net.release.astype(float) * batch.release_factor[now], 1)
+                p, q = _short_term(net, at_rest, sent, *((p, q) if t else (at_rest, 1)))
+                sent = p * q * sent
+            received = batch.excitability[now] * (stressed @ sent + afferent)
+            x = {
+                "voltage": (1 - a) * x + a * received + sd * xi[t],
+                "rate": (1 - a) * x + a * f(received + sd * xi[t]),
+                "rectified": np.maximum(0, (1 - a) * x + a * received + sd * xi[t]),
+            }[net.update_rule]
+            rates.append(alive * rate_of(x))
             outputs.append(w_out @ (rates[-1] * gain) + b_out)
         matrices.append(stressed)
     shape = (*trials.mask.shape, -1)
     return np.reshape(rates, shape), np.reshape(outputs, shape), np.array(matrices)
+
+
+def _short_term(net, at_rest, rate, p, q):
+    dt_ms, with_f, with_d = net.dt_ms, net.facilitation_ms > 0, net.depression_ms > 0
+    q_next = q + dt_ms * ((1 - q) / np.where(with_d, net.depression_ms, 1) - p * q * rate / 1000)
+    p_next = p + dt_ms * (at_rest - p) / np.where(with_f, net.facilitation_ms, 1)
+    p_next += dt_ms * at_rest * (1 - p) * rate / 1000
+    return np.where(with_f, p_next.clip(0, 1), at_rest), np.where(with_d, q_next.clip(0, 1), 1)
 
 
 def _factors(net, term, j, k, model, batch):
@@ -79,7 +99,7 @@ def _factors(net, term, j, k, model, batch):
     else:
         z = normals(model.key, j + 1, k, net.n_units, net.n_units).T
     source, target = (term.source, term.target) if hasattr(term, "source") else ("all", "all")
-    factors = np.exp(batch.log_mean[k, j] + model.log_sd[j] * z) * (z >= batch.cutoff[k, j])
+    factors = np.exp(batch.log_mean[k, j] + batch.log_sd[k, j] * z) * (z >= batch.cutoff[k, j])
     return np.where(np.outer(net.units(target), net.units(source)), factors, 1)
 
 
@@ -106,3 +126,24 @@ def assert_close(got, want, tolerance=1e-4):
     """Relative to the largest value."""
     assert np.abs(want).max() > 0
     np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * np.abs(want).max())
+
+
+def assert_gradients(net, trials, stress, engine):
+    """Against central differences of the float64 loss, along one direction in each array."""
+    simulator, rng = Simulator(net, stress, 0, engine), np.random.default_rng(0)
+    goal = optimiser.Goal(trials.targets, trials.mask, trials.valid)
+    given = simulator.weights, simulator.model, simulator.batch(trials)
+    compute = jax.jit(simulator.engine.loss_and_gradient)
+    _, gradient = compute(*given, optimiser.objective(goal, net.n_units, 1e-3))
+    for name, ours in zip(
+        ("w_rec", "w_in", "w_out", "x0", "b_rec", "b_out"), gradient, strict=True
+    ):
+        direction = rng.random(getattr(net, name).shape)
+        low, high = (
+            loss(
+                trials, *run(net, trials, stress, **{name: getattr(net, name) + h * direction})[:2]
+            )
+            for h in (-1e-7, 1e-7)
+        )
+        slope = np.sum(np.asarray(ours).T * direction)
+        np.testing.assert_allclose(slope, (high - low) / 2e-7, rtol=1e-3, atol=1e-7, err_msg=name)

@@ -62,19 +62,28 @@ def test_each_instruction_set_runs_a_trained_network(task, naive, isa, monkeypat
         ({"activation": "sigmoid"}, "lesion_e+prune+((excitability_i_up+tau_e_down)@delay)"),
     ],
 )
-def test_what_the_kernel_lacks_goes_to_jax_and_matches_float64(task, settings, name):
-    net, trials = sr.Network.create(task, n_units=24, **settings), task.sample(2)
+def test_each_activation_matches_float64(task, engine, settings, name):
+    net, trials = sr.Network.create(task, n_units=24, **settings), task.sample(5)
     if net.b_rec is not None:
         net = net.replace(b_rec=np.linspace(-1, 1, 24), b_out=[0.3, -0.2])
     stress = sr.stress.named(name, 0.3)
     run, (rates, outputs, _) = (
-        sr.simulate(net, trials, stress=stress),
+        sr.simulate(net, trials, stress=stress, engine=engine),
         reference.run(net, trials, stress),
     )
     assert_close(run.rates, rates)
     assert_close(run.outputs, outputs)
-    with pytest.raises(sr.InputError, match="does not support"):
-        sr.simulate(net, trials, stress=stress, engine="native")
+
+
+@pytest.mark.parametrize("activation", ["softplus", "tanh", "sigmoid"])
+def test_activations_keep_their_relative_precision_far_from_one(engine, activation):
+    x = np.geomspace(1e-6, 50, 40) * np.array([[1], [-1]])
+    net = sr.Network.from_arrays(
+        np.zeros((80, 80)), x.reshape(80, 1), np.ones((1, 80)),
+        sign=[1, -1] * 40, dt_ms=20, tau_ms=20, activation=activation, noise=0,
+    )  # fmt: skip
+    rates = sr.simulate(net, np.ones((1, 1, 1)), engine=engine).rates.ravel()
+    np.testing.assert_allclose(rates, reference.ACTIVATIONS[activation](x.ravel()), rtol=2e-5)
 
 
 EVERYTHING = (
@@ -104,10 +113,10 @@ def test_biases_timing_and_every_kind_of_operator_match_float64(task, engine, na
 
 def test_a_large_network_goes_to_jax_only_when_most_units_are_active():
     def engine_for(share, stress=None):
-        w_in = np.where(np.arange(600) < 600 * share, 1, -1)[:, None]
+        w_in = np.where(np.arange(1100) < 1100 * share, 1, -1)[:, None]
         constants = {"dt_ms": 20, "tau_ms": 100, "activation": "relu", "noise": 0}
         net = sr.Network.from_arrays(
-            np.zeros((600, 600)), w_in, w_in.T, sign=[1, -1] * 300, **constants
+            np.zeros((1100, 1100)), w_in, w_in.T, sign=[1, -1] * 550, **constants
         )
         return Simulator(net, stress, 0, "auto").engine.name
 
@@ -224,8 +233,11 @@ def test_a_realised_stress_is_the_first_trials(task, small):
     assert_close(frozen.outputs, sr.simulate(small, trials, stress=stress, seed=4).outputs)
 
 
-def test_chunks_change_nothing(task, small, monkeypatch):
-    options = {"stress": sr.stress.named("w_up+r_i_up", (0, 0.1)), "engine": "native"}
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize("name", ["w_up+r_i_up", "w_i_to_e_up@delay", "current_up"])
+def test_chunks_change_nothing(task, small, monkeypatch, activation, name):
+    small = small.replace(activation=activation)
+    options = {"stress": sr.stress.named(name, (0, 0.1)), "engine": "native"}
     whole = sr.simulate(small, task.sample(7), **options)
     monkeypatch.setattr("stressrnn.engine.choice.memory_budget", lambda engine: 25_000)
     np.testing.assert_array_equal(sr.simulate(small, task.sample(7), **options).rates, whole.rates)
@@ -283,30 +295,16 @@ def test_the_kernel_on_arm(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("activation", "chosen"),
-    [("relu", "native"), *((name, "jax") for name in ("relu", "softplus", "tanh", "sigmoid"))],
+    ("activation", "name"),
+    [("relu", None), *((f, EVERYTHING) for f in ("relu", "softplus", "tanh", "sigmoid"))],
 )
-@pytest.mark.parametrize("name", [None, EVERYTHING])
-def test_gradients_with_biases_and_timed_stress_match_finite_differences(activation, chosen, name):
+def test_gradients_with_biases_and_timed_stress_match_finite_differences(activation, engine, name):
     task, rng = sr.tasks.DelayedComparison(), np.random.default_rng(0)
     net = sr.Network.create(task, n_units=10, activation=activation, spectral_radius=0.7)
     net = net.replace(b_rec=rng.normal(0, 0.2, 10), b_out=[0.1, -0.1])
-    stress, trials = name and sr.stress.named(name, (0.1, 0.4)), task.sample(2)
-    simulator = Simulator(net, stress, 0, chosen)
-    goal = optimiser.Goal(trials.targets, trials.mask, trials.valid)
-    given = simulator.weights, simulator.model, simulator.batch(trials)
-    compute = jax.jit(simulator.engine.loss_and_gradient)
-    _, gradient = compute(*given, optimiser.objective(goal, 10, 1e-3))
-    for array, ours in zip(
-        ("w_rec", "w_in", "w_out", "x0", "b_rec", "b_out"), gradient, strict=True
-    ):
-        direction = rng.random(getattr(net, array).shape)
-        ends = []
-        for step in (-1e-7, 1e-7):
-            moved = {array: getattr(net, array) + step * direction}
-            ends.append(reference.loss(trials, *reference.run(net, trials, stress, **moved)[:2]))
-        slope = np.sum(np.asarray(ours).T * direction)
-        assert slope == pytest.approx(np.diff(ends)[0] / 2e-7, rel=1e-3, abs=1e-7), array
+    reference.assert_gradients(
+        net, task.sample(5), name and sr.stress.named(name, (0.1, 0.4)), engine
+    )
 
 
 def test_no_engine_is_given_a_feature_that_it_has_not_declared(task, small):

@@ -44,8 +44,12 @@ def weights(network):
 
 
 def initial(engine):
+    """The draws of the weights and of the mask, under one balance for all units."""
     network = small(tau_ms=(50, 150), connectivity={"e_to_e": 0.5})
-    return weights(network) | {"tau_ms": network.tau_ms}
+    from_e, from_i = (network.mask[:, network.units(name)].sum() for name in "ei")
+    w_rec = small().w_rec * network.mask * np.where(network.sign > 0, 1, from_e / from_i / 4)
+    w_rec *= 0.9 / np.abs(np.linalg.eigvals(w_rec)).max()
+    return weights(network) | {"w_rec": w_rec, "tau_ms": network.tau_ms}
 
 
 def noise(engine):
@@ -58,7 +62,7 @@ def noise(engine):
 def stressed(name, engine):
     """What the stress adds to the rates, so that the draws are not lost beside the baseline."""
     stress = sr.stress.named(name, (0.1, 0.4))
-    options = {"seed": 9, "engine": "jax" if "@" in name else engine}
+    options = {"seed": 9, "engine": engine}
     before, after = (
         sr.simulate(small(), comparison().sample(3), stress=each, **options)
         for each in (None, stress)

@@ -211,8 +211,8 @@ def test_traces_average_to_the_measures(task, naive):
 
 
 def test_baseline_is_no_operator_at_all(small):
-    assert Simulator(small, None, 0, "auto").model.log_sd.size == 0
-    assert Simulator(small, sr.stress.named("w_up", 0), 0, "auto").model.log_sd > 0
+    assert Simulator(small, None, 0, "auto").model.sources.size == 0
+    assert Simulator(small, sr.stress.named("w_up", 0), 0, "auto").batch(task.sample(1)).log_sd > 0
 
 
 class Scored(sr.tasks.DelayedComparison):

@@ -66,7 +66,8 @@ def test_both_engines_train_alike(task, small):
     assert_close(a.network.w_rec, b.network.w_rec, 1e-3)
 
 
-def test_a_cohort_trained_together_equals_its_networks_trained_singly(task):
+def test_a_cohort_trained_together_equals_its_networks_trained_singly(task, monkeypatch):
+    monkeypatch.setattr("stressrnn.engine.choice.runs_networks_together", lambda engine: True)
     nets = [sr.Network.create(task, n_units=20, seed=k, spectral_radius=0.9) for k in range(3)]
     options = {"stress": INOCULATION, "steps": 5, "engine": "jax"}
     together = sr.train_cohort(nets, task, seeds=[5, 6, 7], **options)

@@ -46,17 +46,13 @@ constexpr int kArrays = 5;
 
 struct Case {
   int units, inputs, outputs, steps, terms, phases;
-  static constexpr int kTrials = 2, kPopulations = 2;
+  Activation activation = kRelu;
+  static constexpr int kTrials = 7, kPopulations = 2;
   std::mt19937 rng{unsigned(units)};
 
   Floats draw(size_t n, float low, float high) {
     Floats values(n);
     for (float& value : values) value = low + (high - low) * float(rng() / 4294967296.0);
-    return values;
-  }
-  Floats flags(size_t n) {
-    Floats values = draw(n, 0, 1);
-    for (float& value : values) value = value < 0.6f;
     return values;
   }
   std::vector<int32_t> whole(size_t n, int below) {  // in runs of a few
@@ -69,8 +65,19 @@ struct Case {
     for (size_t i = 0; i < values.size(); ++i) values[i] = phases == 1 || i % 4 != 0;
     return values;
   }
+  Floats by_term(float low, float high) {  // with one phase, the lasting term is steady
+    Floats values = draw(kTrials * terms, low, high);
+    for (size_t i = 1; i < values.size() && terms > 1 && phases == 1; i += terms)
+      values[i] = values[1];
+    return values;
+  }
+  Floats flags(size_t n, float share = 0.6) {
+    Floats values = draw(n, 0, 1);
+    for (float& value : values) value = value < share;
+    return values;
+  }
   Floats cutoffs() {  // only the lasting term removes synapses
-    Floats values = draw(kTrials * terms, -0.8, 0);
+    Floats values = by_term(-0.8, 0);
     for (size_t i = 0; i < values.size(); ++i) values[i] = i % terms == 1 ? values[i] : -INFINITY;
     return values;
   }
@@ -83,30 +90,36 @@ struct Case {
       draw(units, -1, 1), Floats(units + outputs)};
   Floats u = draw(rows * inputs, 0, 1);
   const size_t each = size_t(kTrials) * phases * units;
-  Floats alpha = draw(each, 0.1, 0.5), noise_sd = draw(each, 0, 0.1), gain = draw(each, 0.5, 1.5);
-  Floats excitability = draw(each, 0.7, 1.3), current = draw(each, -0.1, 0.3);
+  const bool plain = units == 5 || units == 21 || units == 200;  // all units are alike
+  Floats around(float middle, float spread) {
+    return plain ? Floats(each, middle) : draw(each, middle - spread, middle + spread);
+  }
+  Floats alpha = around(0.3, 0.2), noise_sd = around(0.05, 0.05), gain = around(1, 0.5);
+  Floats excitability = around(1, 0.3), current = around(0, 0.3);
   Floats input_gain = phases > 1 ? draw(each, 0.5, 1.5) : Floats(each, 1);
-  Floats alive = units > 5 ? flags(kTrials * units) : Floats(kTrials * units, 1);
-  Floats log_mean = draw(kTrials * terms, -0.3, 0.3), log_sd = draw(terms, 0.1, 0.3);
-  Floats sources = flags(terms * units), targets = flags(terms * units);
+  Floats alive = units > 2 && !plain ? flags(kTrials * units) : Floats(kTrials * units, 1);
+  Floats log_mean = by_term(-0.3, 0.3), log_sd = by_term(0.1, 0.3);
+  Floats sources = flags(terms * units, units == 32 ? 0.8 : 0.17), targets = flags(terms * units);
   Floats draws = draw(units * units, -1, 1), cutoff = cutoffs();
   std::vector<int32_t> phase = whole(rows, phases), acts = acting(), lasting = {-1, 0, -1};
+  std::vector<int32_t> steady = {0, phases == 1, 0};
   Floats target = draw(rows * outputs, 0, 1), output_weight = draw(rows, 0, 1);
   Floats rate_weight = draw(rows, 0, 0.1), cotangent = draw(rows * units, -0.1, 0.1);
   Floats step_weight = draw(rows, 0, 1);
-  uint32_t key[2] = {0x12345678, 0x9abcdef0}, trial_id[kTrials] = {7, 4000000000u};
+  uint32_t key[2] = {0x12345678, 0x9abcdef0}, trial_id[kTrials] = {7, 4000000000u, 0, 1, 2, 3, 4};
 
   Problem problem(int populations) const {
     const size_t n = units;
     const auto by_unit = [&](const Floats& values) { return ByUnit{values.data(), phases * n, n}; };
     const bool timed = phases > 1;
-    return {kTrials, steps, units, inputs, outputs, terms, populations,
+    return {kTrials, steps, units, inputs, outputs, terms, populations, activation,
             weights[0].data(), weights[1].data(), weights[2].data(), weights[3].data(),
             u.data(), key, trial_id, timed ? phase.data() : nullptr,
-            by_unit(alpha), by_unit(noise_sd), by_unit(gain), by_unit(excitability),
-            by_unit(current), timed ? by_unit(input_gain) : ByUnit{}, {alive.data(), n, 0},
+            by_unit(alpha), by_unit(noise_sd), by_unit(excitability),
+            plain ? ByUnit{} : by_unit(gain), timed ? by_unit(input_gain) : ByUnit{},
+            plain ? ByUnit{} : by_unit(current), {alive.data(), n, 0},
             log_mean.data(), cutoff.data(), log_sd.data(), sources.data(), targets.data(),
-            acts.data(), lasting.data(), draws.data()};
+            acts.data(), lasting.data(), steady.data(), draws.data()};
   }
 };
 
@@ -114,6 +127,12 @@ struct Expected {
   Doubles rates, outputs, drives, mean_rates;
   double loss = 0, through_rates = 0;
 };
+
+double activate(Activation activation, double x) {
+  if (activation == kSoftplus) return std::log1p(std::exp(x));
+  if (activation == kTanh) return std::tanh(x);
+  return activation == kSigmoid ? 1 / (1 + std::exp(-x)) : std::max(x, 0.0);
+}
 
 Expected model(const Case& c, const std::array<Doubles, kArrays>& weights) {
   const auto& [rec, in, out, x0, bias] = weights;
@@ -133,13 +152,13 @@ Expected model(const Case& c, const std::array<Doubles, kArrays>& weights) {
             if (!c.acts[phase * c.terms + k]) continue;
             const double z =
                 c.lasting[k] < 0 ? normal(c.key, k + 1, c.trial_id[b], j, i) : c.draws[j * n + i];
-            w *= std::exp(c.log_mean[b * c.terms + k] + c.log_sd[k] * z);
+            w *= std::exp(c.log_mean[b * c.terms + k] + c.log_sd[b * c.terms + k] * z);
             w *= z >= c.cutoff[b * c.terms + k];
           }
         }
       }
     }
-    const auto rate = [&](int j) { return c.alive[b * n + j] * std::max(x[j], 0.0); };
+    const auto rate = [&](int j) { return c.alive[b * n + j] * activate(c.activation, x[j]); };
     for (int t = 0; t < c.steps; ++t) {
       const size_t at = size_t(b) * c.steps + t, now = (b * c.phases + c.phase[at]) * n;
       const Doubles& w = by_phase[c.phase[at]];
@@ -207,17 +226,18 @@ void test(const std::vector<const Kernel*>& kernels, Case c) {
   // Central differences along one random direction in each array.
   std::array<Floats, kArrays> directions;
   Doubles slopes;
+  const double h = c.activation == kRelu ? 1e-9 : 1e-6;  // a ReLU has a kink to stay clear of
   for (int a = 0; a < kArrays; ++a) {
     directions[a] = c.draw(weights[a].size(), 0, 1);
     double ends[2];
     for (int side = 0; side < 2; ++side) {
       auto moved = weights;
       for (size_t i = 0; i < moved[a].size(); ++i)
-        moved[a][i] += (side ? 1e-9 : -1e-9) * directions[a][i];
+        moved[a][i] += (side ? h : -h) * directions[a][i];
       const Expected there = model(c, moved);
       ends[side] = there.loss + there.through_rates;
     }
-    slopes.push_back((ends[1] - ends[0]) / 2e-9);
+    slopes.push_back((ends[1] - ends[0]) / (2 * h));
   }
 
   std::vector<int32_t> population(c.units);
@@ -262,8 +282,9 @@ int main() {
   // Units, inputs, outputs, steps, terms, phases: around the edges of vectors, tiles and spans.
   for (const Case& c :
        {Case{2, 1, 1, 1, 0, 1}, Case{5, 3, 2, 26, 1, 1}, Case{16, 17, 19, 25, 2, 2},
-        Case{32, 1, 1, 27, 0, 2}, Case{37, 3, 2, 60, 3, 4}, Case{37, 3, 2, 60, 3, 1},
-        Case{200, 3, 2, 12, 1, 1}, Case{231, 2, 5, 4, 2, 2}})
+        Case{32, 1, 1, 27, 1, 2}, Case{37, 3, 2, 60, 3, 4}, Case{37, 3, 2, 60, 3, 1},
+        Case{200, 3, 2, 4, 1, 1}, Case{187, 2, 5, 3, 2, 2}, Case{21, 3, 2, 53, 0, 1, kSoftplus},
+        Case{37, 3, 2, 20, 2, 2, kTanh}, Case{110, 2, 1, 5, 2, 1, kSigmoid}})
     test(kernels, c);
   for (const Kernel* kernel : kernels) std::printf("checked %s\n", kernel->name);
   return failures != 0;

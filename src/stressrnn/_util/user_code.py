@@ -78,11 +78,15 @@ def class_named(
     return defined[choose(class_name, defined, f"{base.__name__} in {path.name}")]
 
 
+def is_from_a_named_file(cls: type) -> bool:
+    return cls.__module__ in _files
+
+
 def source_of(cls: type) -> Source | None:
     """None for a class of stressrnn's own."""
     if cls.__module__.startswith("stressrnn."):
         return None
-    if cls.__module__ in _files:
+    if is_from_a_named_file(cls):
         return _files[cls.__module__]
     if cls not in _classes:
         walk = Walk(cls)

@@ -21,6 +21,7 @@ from stressrnn.model import equations
 from stressrnn.model.equations import Cells, State
 from stressrnn.model.network import Network, check_channels
 from stressrnn.stress import Stress, timing
+from stressrnn.stress.combined import checked_stress
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
 
@@ -118,10 +119,14 @@ class _Flow:
         self._dt_s = network.dt_ms / 1000
         arrays = self._cells, network.w_rec.astype(float), _afferent(network, inputs)
         self._constants = *jax.device_put(arrays), self._dt_s
-        self._shape: Any = jax.tree.structure(equations.initial_state(network.x0))
+        self._shape: Any = jax.tree.structure(equations.initial_state(network.x0, self._cells))
 
     def position_of(self, x: Float[np.ndarray, " unit"]) -> Position:
-        return np.concatenate(equations.initial_state(x))
+        state = equations.initial_state(x, self._cells)
+        if (short_term := self._cells.short_term) is not None:
+            steady = equations.steady_synapses(equations.rates(state, self._cells), short_term)
+            state = state._replace(release=steady[0], resources=steady[1])
+        return np.concatenate(jax.tree.leaves(state))
 
     def state_at(self, position: Position) -> State:
         return self._shape.unflatten(position.reshape(self._shape.num_leaves, -1))
@@ -170,6 +175,19 @@ class _Flow:
 def _afferent(network: Network, inputs: Float[np.ndarray, " input"]) -> Float[np.ndarray, " unit"]:
     bias = 0 if network.b_rec is None else network.b_rec
     return network.w_in @ inputs.astype(float) + bias
+
+
+def _states_with(
+    rates: Float[np.ndarray, "start unit"], network: Network, inputs: Float[np.ndarray, " input"]
+) -> Float[np.ndarray, "start unit"]:
+    """The x that these rates would hold, were they steady."""
+    if network.update_rule != "voltage":
+        return rates
+    sent = rates
+    if network.cells.short_term is not None:
+        release, resources = equations.steady_synapses(rates, network.cells.short_term)
+        sent = np.asarray(release * resources * rates)
+    return sent @ network.w_rec.astype(float).T + _afferent(network, inputs)
 
 
 def points_from(
@@ -261,7 +279,7 @@ def fixed_points(
         rates = run.rates[when[:n_starts]]
         visited = rates[seeds.generator(seed, "starts").permutation(len(rates))[:n_starts]]
         visited = visited[np.abs(visited).max(axis=1) < 1e6]  # runaway trials lead nowhere
-        starts = visited @ stressed.w_rec.astype(float).T + _afferent(stressed, mean_input)
+        starts = _states_with(visited, stressed, mean_input)
         return points_from(stressed, mean_input, starts, max_speed=max_speed)
 
     first = realise(network, stress, seed, during)
@@ -280,7 +298,7 @@ def epochs_throughout(
 ) -> list[str]:
     """The epochs of a stress that cover these steps. One that covers only some is refused."""
     covering = []
-    for name in stress.epochs if isinstance(stress, Stress) else ():
+    for name in checked_stress(stress).epochs:
         acts = timing.steps_of(name, trials.epochs, when.shape, dt_ms)[when]
         if acts.all():
             covering.append(name)

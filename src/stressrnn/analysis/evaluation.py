@@ -6,19 +6,22 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from stressrnn._util import limits, progress
+from stressrnn._util import cores, limits
 from stressrnn._util.errors import suggests_keywords
 from stressrnn._util.settings import as_list
 from stressrnn.analysis.metrics import Metric, table_for
 from stressrnn.analysis.trial_measures import PerTrial, Populations, Recording, measure_trials
 from stressrnn.analysis.values import interquartile_mean, measures, median
-from stressrnn.engine.simulator import Ensemble, simulators_for
+from stressrnn.engine import choice
+from stressrnn.engine.simulator import Ensemble, Simulator, simulators_for
 from stressrnn.model.network import Network
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task, check_task
 from stressrnn.tasks.trials import Trials
 
 _FROM_EVERY_TRIAL = ("median", "typical")
+Seeded = tuple[Simulator, int]
+"""With the seed of its trials."""
 
 
 @suggests_keywords
@@ -75,14 +78,16 @@ def evaluate_cohort(
     n_trials: int = 2000,
     realisations: int = 1,
     engine: str = "auto",
+    workers: int | None = None,
 ) -> list[pd.Series]:
-    """Evaluate several networks of one shape. On a GPU they run at once.
+    """Evaluate several networks, one on each core. On a GPU, those of one shape run at once.
 
     Args:
         networks: The networks.
         task: What they do.
         seeds: One for each network.
         stress, n_trials, realisations, engine: As for `evaluate`.
+        workers: Cores to use. By default, all.
 
     Returns:
         What `evaluate` gives for each.
@@ -94,7 +99,25 @@ def evaluate_cohort(
     """
     n_trials = limits.count(n_trials, "n_trials", limits.TRIALS)
     realisations = limits.count(realisations, "realisations", limits.TRIALS // n_trials)
-    ensemble = Ensemble(simulators_for(networks, task, stress, seeds, engine))
+    simulators = simulators_for(networks, task, stress, seeds, engine)
+    seeded = list(zip(simulators, seeds, strict=True))
+    together = choice.runs_networks_together(simulators[0].engine)
+
+    def measure(part: list[Seeded], advance: cores.Advance) -> list[pd.Series]:
+        return measured(part, task, n_trials, realisations, advance)
+
+    parts = [seeded] if together else [[each] for each in seeded]
+    total = n_trials * realisations * len(seeded)
+    done = cores.spread(measure, parts, workers, total, "Evaluating")
+    return [values for part in done for values in part]
+
+
+def measured(
+    seeded: list[Seeded], task: Task, n_trials: int, realisations: int, advance: cores.Advance
+) -> list[pd.Series]:
+    """Run networks as one program, and sum up each one's trials."""
+    ensemble = Ensemble([simulator for simulator, _ in seeded])
+    networks = [simulator.network for simulator in ensemble.simulators]
     populations = [Populations(network) for network in networks]
     tables = [table_for(network.cell_type, task) for network in networks]
     n_medians = sum(metric.reduce in _FROM_EVERY_TRIAL for metric in tables[0].values())
@@ -102,22 +125,21 @@ def evaluate_cohort(
     limits.check_memory(size, f"the medians of {n_trials:,} trials", "Lower n_trials.")
 
     tallies = [_Tally(table) for table in tables]
-    with progress.bar(n_trials * realisations, "Evaluating") as bar:
-        for blocks in zip(*(task.blocks(n_trials, seed) for seed in seeds), strict=True):
-            means = [_Mean(len(blocks[0]), table) for table in tables]
-            for repeated in _repeats(blocks, realisations, task.block_size):
-                for chunk in ensemble.observe(repeated):
-                    for k, (trials, seen) in enumerate(chunk):
-                        arrays = seen.outputs, seen.drives, seen.mean_rates
-                        outputs, drives, rates = map(np.asarray, arrays)
-                        with np.errstate(all="ignore"):  # trials may diverge
-                            recording = Recording(
-                                populations[k], trials, outputs, drives, rates, seen.batch
-                            )
-                            means[k].add(measure_trials(recording, task, tables[k]))
-                bar.update(len(repeated[0]))
-            for tally, mean in zip(tallies, means, strict=True):
-                tally.add(mean.result())
+    for blocks in zip(*(task.blocks(n_trials, seed) for _, seed in seeded), strict=True):
+        means = [_Mean(len(blocks[0]), table) for table in tables]
+        for repeated in _repeats(blocks, realisations, task.block_size):
+            for chunk in ensemble.observe(repeated):
+                for k, (trials, seen) in enumerate(chunk):
+                    arrays = map(np.asarray, (seen.outputs, seen.drives, seen.mean_rates))
+                    outputs, drives, rates = arrays
+                    with np.errstate(all="ignore"):  # trials may diverge
+                        recording = Recording(
+                            populations[k], trials, outputs, drives, rates, seen.batch
+                        )
+                        means[k].add(measure_trials(recording, task, tables[k]))
+            advance(sum(map(len, repeated)))
+        for tally, mean in zip(tallies, means, strict=True):
+            tally.add(mean.result())
     return [tally.result(network, task) for tally, network in zip(tallies, networks, strict=True)]
 
 

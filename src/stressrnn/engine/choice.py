@@ -21,7 +21,7 @@ from stressrnn.stress import Stress
 _KINDS: dict[str, type[Engine]] = {CompiledEngine.name: CompiledEngine, JaxEngine.name: JaxEngine}
 ENGINES = ("auto", *_KINDS)
 
-_CACHED_UNITS = 500
+_CACHED_UNITS = 1000
 _PROBE_STEPS = 20
 _CPU_BATCH_BYTES = 2**26
 _in_use: contextvars.ContextVar[set[str]] = contextvars.ContextVar("engines in use")
@@ -56,12 +56,14 @@ def able_to_run(name: str, needed: set[str]) -> Engine:
 def _suits_dense_products(network: Network, stress: Stress) -> bool:
     """Whether all trials share one matrix, too large for the cache, with most of its units active.
 
-    The kernel would then read it from memory for each trial, where JAX reads it once for a batch.
+    The kernel then reads it from memory every four trials, where JAX reads it once for a batch.
     """
     if network.n_units <= _CACHED_UNITS or "stress on synapses" in stress.features():
         return False
+    if network.activation != "relu":
+        return True
     cells, afferent = network.cells, 0.5 * network.w_in.sum(axis=1)
-    state, active = equations.initial_state(network.x0), []
+    state, active = equations.initial_state(network.x0, cells), []
     with np.errstate(all="ignore"):
         for _ in range(_PROBE_STEPS):
             state = equations.step(state, cells, network.w_rec.dot, afferent)
@@ -72,6 +74,11 @@ def _suits_dense_products(network: Network, stress: Stress) -> bool:
 @functools.cache
 def _warn_once() -> None:
     warnings.warn(NOT_BUILT, stacklevel=2)
+
+
+def runs_networks_together(engine: Engine) -> bool:
+    """A GPU takes several networks in one program. On a CPU, each has a core to itself."""
+    return engine.device().platform != "cpu"
 
 
 def memory_budget(engine: Engine) -> int:

@@ -35,6 +35,7 @@ from stressrnn.model.equations import Array
 if TYPE_CHECKING:
     from jaxlib.xla_client import Device
 
+_ACTIVATIONS = ("relu", "softplus", "tanh", "sigmoid")  # in the order of kernel.h
 NOT_BUILT = (
     "The compiled engine is not built, so stressrnn is on the slower JAX engine. To get the "
     "faster one, install a C++17 compiler (GCC 9 or Clang 10, or later) and reinstall "
@@ -81,19 +82,20 @@ class CompiledEngine:
 
     name: ClassVar[str] = "native"
     supports: ClassVar[frozenset[str]] = EVERY_NETWORK_HAS | {
-        "activation relu",
+        *(f"activation {name}" for name in _ACTIVATIONS),
+        "update_rule voltage",
         "b_rec",
         "b_out",
         *EVERY_EFFECT,
     }
-    trains_networks_together: ClassVar[bool] = False
 
     def device(self) -> "Device":
         return jax.local_devices(backend="cpu")[0]
 
     def bytes_per_trial(self, size: Size, keep_rates: bool) -> int:
         per_step = size.populations**2 + (size.units if keep_rates else 0)
-        return 4 * (3 * size.units + size.steps * per_step)
+        effects = 8 * size.units  # each may have a value for every unit
+        return 4 * (size.units + effects + size.steps * per_step)
 
     def rollout(self, weights: Weights, model: Model, batch: Batch) -> tuple[Rates, Outputs]:
         rates = _rates(self, weights, model, batch)
@@ -153,7 +155,9 @@ class CompiledEngine:
         results = [jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes]
         call = jax.ffi.ffi_call(_registered(symbol), results, vmap_method="sequential")
         build = np.int64(instruction_sets().index(self.instruction_set))
-        return list(call(*network, *trials, *by_unit, *blocks, *extra, isa=build))
+        activation = np.int64(_ACTIVATIONS.index(model.cells.activation))
+        arrays = *network, *trials, *by_unit, *blocks, *extra
+        return list(call(*arrays, isa=build, activation=activation))
 
 
 def _of_units(weights: Weights, model: Model, batch: Batch) -> list[Any]:
@@ -162,20 +166,23 @@ def _of_units(weights: Weights, model: Model, batch: Batch) -> list[Any]:
     def compact(effect: ByPhase, unchanged: float = 1) -> Any:
         return effect if effect.shape[2] > 1 else np.full((1, 1, model.n_units), unchanged, "f4")
 
+    def if_any(effect: ByPhase) -> Any:
+        return effect if effect.shape[2] > 1 else np.zeros((0, 0, 0), "f4")
+
     alpha = model.cells.alpha / compact(batch.tau_factor)
     noise_sd = jnp.sqrt(2 * alpha * (model.noise**2 + compact(batch.added_variance, 0)))
-    current = compact(batch.current, 0) + (0 if weights.b_rec is None else weights.b_rec)
-    input_gain = batch.input_gain if batch.input_gain.shape[2] > 1 else np.zeros((0, 0, 0), "f4")
-    gain, excitability, alive = map(compact, (batch.gain, batch.excitability, batch.alive))
-    return [alpha, noise_sd, gain, excitability, current, input_gain, alive]
+    current = batch.current if weights.b_rec is None else compact(batch.current, 0) + weights.b_rec
+    optional = map(if_any, (batch.gain, batch.input_gain, current))
+    return [alpha, noise_sd, compact(batch.excitability), *optional, compact(batch.alive)]
 
 
 def _of_blocks(model: Model, batch: Batch) -> list[Any]:
-    blocks, lasting = range(len(model.log_sd)), model.lasting_blocks
+    blocks, lasting = range(len(model.sources)), model.lasting_blocks
     acts = np.array([[k in acting for k in blocks] for acting in model.blocks_by_phase], np.int32)
     which_draws = np.array([lasting.index(k) if k in lasting else -1 for k in blocks], np.int32)
-    constants = model.log_sd, model.sources, model.targets, acts, which_draws, model.lasting_draws
-    return [batch.log_mean, batch.cutoff, *constants]
+    steady = np.array([k in model.steady_blocks for k in blocks], np.int32)
+    constants = model.sources, model.targets, acts, which_draws, steady
+    return [batch.log_mean, batch.cutoff, batch.log_sd, *constants, model.lasting_draws]
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))

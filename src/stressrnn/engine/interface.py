@@ -41,13 +41,14 @@ class Model:
     noise: Float32[Array, " unit"]
     population: Int32[Array, " unit"]
     key: UInt32[Array, " 2"]
-    log_sd: Float32[Array, " block"]
     sources: Float32[Array, "block unit"]
     targets: Float32[Array, "block unit"]
     stressed_sources: Int32[Array, " row"]
     lasting_draws: Float32[Array, "lasting unit unit"]
     lasting_blocks: tuple[int, ...] = dataclasses.field(metadata={"static": True})
     """The blocks that have those draws, in their order. The others draw anew for each trial."""
+    steady_blocks: tuple[int, ...] = dataclasses.field(metadata={"static": True})
+    """The lasting blocks that have one magnitude and no timing, so that all trials share them."""
     blocks_by_phase: tuple[tuple[int, ...], ...] = dataclasses.field(metadata={"static": True})
     n_populations: int = dataclasses.field(metadata={"static": True})
 
@@ -63,12 +64,14 @@ class Batch(NamedTuple):
     trial_id: UInt32[Array, " trial"]
     log_mean: Float32[Array, "trial block"]
     cutoff: Float32[Array, "trial block"]
+    log_sd: Float32[Array, "trial block"]
     gain: ByPhase
     added_variance: ByPhase
     current: ByPhase
     input_gain: ByPhase
     excitability: ByPhase
     tau_factor: ByPhase
+    release_factor: ByPhase
     alive: ByPhase
     phase: Int32[Array, "trial time"] | None
 
@@ -79,6 +82,11 @@ class Objective(NamedTuple):
     targets: Outputs
     output_weight: PerStep
     rate_weight: PerStep
+
+    def loss(self, rates: Rates, outputs: Outputs) -> Float32[Array, ""]:
+        error = ((outputs - self.targets) ** 2).sum(axis=2)
+        activity = (rates**2).sum(axis=2)
+        return (self.output_weight * error + self.rate_weight * activity).sum()
 
 
 class Observation(NamedTuple):
@@ -99,6 +107,8 @@ class Size(NamedTuple):
     steps: int
     populations: int
     stressed_rows: int
+    variables: int = 1
+    """Of each unit's state."""
 
 
 class Engine(Protocol):
@@ -107,7 +117,6 @@ class Engine(Protocol):
     name: ClassVar[str]
     supports: ClassVar[frozenset[str]]
     """The `features` that it computes. It is given no model that has any other."""
-    trains_networks_together: ClassVar[bool]
 
     def device(self) -> "Device": ...
 
@@ -130,6 +139,7 @@ class Engine(Protocol):
 EVERY_NETWORK_HAS = frozenset(
     {"w_rec", "w_in", "w_out", "x0", "sign", "cell_type", "mask", "tau_ms", "noise", "dt_ms"}
 )
+ONLY_TRAINING_USES = frozenset({"mask_in", "mask_out"})
 
 EVERY_EFFECT = frozenset(
     f"stress on {name}"
@@ -138,7 +148,7 @@ EVERY_EFFECT = frozenset(
         *("excitability", "tau_factor", "alive", "timing"),
     )
 )
-"""Those that `Batch` carries. A new part of `Effect` is in neither engine until it is listed."""
+"""Those that both engines apply. A new part of `Effect` is in neither until it is listed."""
 
 
 def features(network: Network, stress: Stress) -> set[str]:
@@ -156,4 +166,4 @@ def features(network: Network, stress: Stress) -> set[str]:
             needed.add(f"{field.name} {value}")
         elif not (np.isscalar(value) and value == field.default):
             needed.add(field.name)
-    return needed
+    return needed - ONLY_TRAINING_USES

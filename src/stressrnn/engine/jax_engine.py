@@ -47,11 +47,13 @@ class Synapses(NamedTuple):
     unstressed: Float32[Array, "unit target"]
     rows: Int32[Array, " row"]
     stressed: tuple[Float32[Array, "*#trials row target"], ...]
-    """Those rows in each phase. They have no trial axis where no block is scaled."""
+    """Those rows in each phase. They have no trial axis where all trials share them."""
     gain: Float32[Array, "trial phase #unit"]
 
     def transmit(self, released: Rates, phase: Phase) -> Float32[Array, "trial time target"]:
         sent = released * at_each_step(self.gain, phase)
+        if self.stressed[0].ndim == 2 and len(self.stressed) == 1:  # one matrix serves all
+            return matmul(sent, jnp.asarray(self.unstressed).at[self.rows].set(self.stressed[0]))
         drive = matmul(sent[:, :, self.rows], self.stressed[0])
         for k, rows in enumerate(self.stressed[1:], 1):
             assert phase is not None
@@ -64,15 +66,16 @@ class Synapses(NamedTuple):
 
 def stressed_synapses(weights: Weights, model: Model, batch: Batch) -> Synapses:
     rows, log_factors = model.stressed_sources, []
-    for k in range(len(model.log_sd)):
-        log_mean = batch.log_mean[:, k, None, None]
+    for k in range(len(model.sources)):
+        of_block = (0, k) if k in model.steady_blocks else np.s_[:, k, None, None]
+        log_mean, log_sd = batch.log_mean[of_block], batch.log_sd[of_block]
         if k in model.lasting_blocks:
             z: Any = model.lasting_draws[model.lasting_blocks.index(k)][rows]
-            removed = z < batch.cutoff[:, k, None, None]
-            log_factor = jnp.where(removed, -jnp.inf, log_mean + model.log_sd[k] * z)
+            removed = z < batch.cutoff[of_block]
+            log_factor = jnp.where(removed, -jnp.inf, log_mean + log_sd * z)
         else:
             z = philox.normals(model.key, k + 1, batch.trial_id, rows, model.n_units)
-            log_factor = log_mean + model.log_sd[k] * z
+            log_factor = log_mean + log_sd * z
         block = model.sources[k][rows, None] * model.targets[k]
         log_factors.append(jnp.where(block > 0, log_factor, 0))
     stressed = tuple(
@@ -84,8 +87,12 @@ def stressed_synapses(weights: Weights, model: Model, batch: Batch) -> Synapses:
 
 def _stressed_cells(model: Model, batch: Batch) -> Cells:
     """Their constants in each phase of each trial."""
+    if (short_term := model.cells.short_term) is not None:
+        release = jnp.minimum(short_term.release * batch.release_factor, 1)
+        short_term = short_term._replace(release=release)
     return dataclasses.replace(
         model.cells,
+        short_term=short_term,
         alpha=model.cells.alpha / batch.tau_factor,
         excitability=batch.excitability,
         alive=batch.alive[:, :1],
@@ -94,7 +101,9 @@ def _stressed_cells(model: Model, batch: Batch) -> Cells:
 
 def _cells_at(cells: Cells, phase: Phase) -> Cells:
     alpha, excitability = (at_each_step(each, phase) for each in (cells.alpha, cells.excitability))
-    return dataclasses.replace(cells, alpha=alpha, excitability=excitability)
+    if (short_term := cells.short_term) is not None:
+        short_term = short_term._replace(release=at_each_step(short_term.release, phase))
+    return dataclasses.replace(cells, alpha=alpha, excitability=excitability, short_term=short_term)
 
 
 def _state_noise(model: Model, batch: Batch) -> Rates:
@@ -155,8 +164,9 @@ def _states(weights: Weights, model: Model, batch: Batch, synapses: Synapses) ->
     afferent += at_each_step(batch.current, batch.phase)
     if weights.b_rec is not None:
         afferent += weights.b_rec
-    first = equations.initial_state(jnp.broadcast_to(weights.x0, afferent[:, :1].shape))
     cells, noise = _stressed_cells(model, batch), _state_noise(model, batch)
+    at_first = _cells_at(cells, None if batch.phase is None else batch.phase[:, :1])
+    first = equations.initial_state(jnp.broadcast_to(weights.x0, afferent[:, :1].shape), at_first)
     return _integrate_for_training(synapses, first, afferent, cells, noise, batch.phase)
 
 
@@ -170,17 +180,18 @@ class JaxEngine:
     name: ClassVar[str] = "jax"
     supports: ClassVar[frozenset[str]] = EVERY_NETWORK_HAS | {
         *(f"activation {name}" for name in equations.ACTIVATIONS),
+        *(f"update_rule {name}" for name in equations.UPDATE_RULES),
+        *("release", "facilitation_ms", "depression_ms", "stress on release_factor"),
         "b_rec",
         "b_out",
         *EVERY_EFFECT,
     }
-    trains_networks_together: ClassVar[bool] = True
 
     def device(self) -> "Device":
         return jax.local_devices()[0]
 
     def bytes_per_trial(self, size: Size, keep_rates: bool) -> int:
-        return 4 * size.units * (8 * size.steps + 5 * size.stressed_rows)
+        return 4 * size.units * (8 * size.variables * size.steps + 5 * size.stressed_rows)
 
     def rollout(self, weights: Weights, model: Model, batch: Batch) -> tuple[Rates, Outputs]:
         states = _states(weights, model, batch, stressed_synapses(weights, model, batch))
@@ -195,26 +206,29 @@ class JaxEngine:
         cells = _cells_at(_stressed_cells(model, batch), batch.phase)
         rates, released = equations.rates(states, cells), equations.released(states, cells)
         member = jax.nn.one_hot(model.population, model.n_populations, dtype=jnp.float32)
-        onto_populations = synapses._replace(
-            unstressed=matmul(synapses.unstressed, member),
-            stressed=tuple(matmul(rows, member) for rows in synapses.stressed),
+
+        def by_pathway(rows: Any, sources: Any) -> Any:
+            """One column for each pathway, with each source's summed weights in it."""
+            columns = member[sources][:, :, None] * matmul(rows, member)[..., None, :]
+            return columns.reshape(*columns.shape[:-2], model.n_populations**2)
+
+        pathways = synapses._replace(
+            unstressed=by_pathway(synapses.unstressed, slice(None)),
+            stressed=tuple(by_pathway(rows, synapses.rows) for rows in synapses.stressed),
         )
-        drives = [onto_populations.transmit(released * source, batch.phase) for source in member.T]
-        weight = step_weight[:, :, None]
+        drives = pathways.transmit(released, batch.phase)
+        counted = jnp.where(step_weight[:, :, None] != 0, rates, 0)
         return Observation(
             rates=rates if keep_rates else None,
             outputs=read_out(weights, batch, rates),
-            drives=jnp.stack(drives, axis=2),
-            mean_rates=jnp.where(weight != 0, weight * rates, 0).sum(axis=1),
+            drives=drives.reshape(*step_weight.shape, model.n_populations, model.n_populations),
+            mean_rates=matmul(step_weight[:, None], counted)[:, 0],
         )
 
     def loss_and_gradient(
         self, weights: Weights, model: Model, batch: Batch, objective: Objective
     ) -> tuple[Float32[Array, ""], Weights]:
         def loss(weights: Weights) -> Float32[Array, ""]:
-            rates, outputs = self.rollout(weights, model, batch)
-            error = jnp.sum((outputs - objective.targets) ** 2, axis=2)
-            activity = jnp.sum(rates**2, axis=2)
-            return jnp.sum(objective.output_weight * error + objective.rate_weight * activity)
+            return objective.loss(*self.rollout(weights, model, batch))
 
         return jax.value_and_grad(loss)(weights)

@@ -47,15 +47,23 @@ def normals(
     rows: Integer[Array, " row"],
     columns: int,
 ) -> Float32[Array, "trial row column"]:
-    blocks = math.ceil(columns / 32)
-    counters = np.arange(8 * blocks)
-    a, b, c, d = philox(key, rows[:, None], counters, trial[:, None, None], np.array(stream))
-    shape = (len(trial), len(rows), blocks, 16)
-    first, second = (jnp.stack(pair, axis=-1).reshape(shape) for pair in ((a, c), (b, d)))
+    # Each column works out its own counter. XLA does that faster than it can interleave arrays.
+    column = np.arange(columns)
+    pair = column // 32 * 16 + column % 16
+    a, b, c, d = philox(key, rows[:, None], pair // 2, trial[:, None, None], np.array(stream))
+    first, second = jnp.where(pair % 2, c, a), jnp.where(pair % 2, d, b)
     uniform = ((first >> 1).astype(jnp.float32) + 0.5) * 2.0**-31
     # The angle covers half a circle, and the lowest bit picks the half.
     radius = jnp.sqrt(-2 * jnp.log(uniform))
     radius = jnp.where(first & 1, -radius, radius)
     angle = second.astype(jnp.int32).astype(jnp.float32) * (np.pi * 2.0**-32)
-    both = jnp.concatenate([radius * jnp.cos(angle), radius * jnp.sin(angle)], axis=-1)
-    return both.reshape(*shape[:2], 32 * blocks)[:, :, :columns]
+    is_cosine = column % 32 < 16
+    return radius * _sine(jnp.where(is_cosine, np.pi / 2 - jnp.abs(angle), angle))
+
+
+def _sine(angle: Float32[Array, "*shape"]) -> Float32[Array, "*shape"]:
+    """Taylor's series, within 1e-7 up to a right angle. On a CPU, `jnp.sin` is not vectorised."""
+    series: Any = 0.0
+    for k in reversed(range(6)):
+        series = series * angle**2 + (-1) ** k / math.factorial(2 * k + 1)
+    return angle * series

@@ -16,6 +16,7 @@ from stressrnn.engine.jax_engine import stressed_synapses
 from stressrnn.engine.simulator import Ensemble, Simulator
 from stressrnn.model.network import Network
 from stressrnn.stress import Stress
+from stressrnn.stress.combined import checked_stress
 from stressrnn.tasks.trials import Trials, time_average
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ def realise(
     """
     simulator = Simulator(network, stress, seed, "jax")
     step = np.ones((1, 1), bool)
-    epochs = {name: step & (name in during) for name in (stress or Stress()).epochs}
+    epochs = {name: step & (name in during) for name in checked_stress(stress).epochs}
     silence = Trials.of_inputs(np.zeros((1, 1, network.n_inputs)))
     batch = simulator.batch(dataclasses.replace(silence, epochs=epochs | {"": step}))
     phase = 0 if batch.phase is None else batch.phase.item()
@@ -133,11 +134,15 @@ def realise(
     bias = excitability * (now(batch.current) + (0 if network.b_rec is None else network.b_rec))
     silent_state = 0 if network.activation in ("relu", "tanh") else _FAR_BELOW_THRESHOLD
     bias = np.where(alive, bias, silent_state)
+    release = network.release
+    if release is not None:
+        release = np.minimum(release * now(batch.release_factor), 1)
     return network.replace(
         w_rec=excitability[:, None] * w_rec * sent,
         w_in=(excitability * now(batch.input_gain))[:, None] * network.w_in,
         w_out=network.w_out * sent,
-        x0=np.where(alive, network.x0, silent_state),
+        x0=np.where(alive, network.x0, silent_state * (network.update_rule == "voltage")),
+        release=release,
         b_rec=bias if bias.any() else None,
         tau_ms=np.maximum(network.tau_ms * now(batch.tau_factor), network.dt_ms),
         noise=alive * np.sqrt(network.noise**2 + now(batch.added_variance)),

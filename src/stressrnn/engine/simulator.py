@@ -13,6 +13,7 @@ from stressrnn._util.errors import InputError
 from stressrnn._util.seeds import derive
 from stressrnn.engine import choice
 from stressrnn.engine.interface import Batch, Engine, Model, Observation, Size, Weights
+from stressrnn.model import equations
 from stressrnn.model.network import Network, check_channels
 from stressrnn.stress import Stress, timing
 from stressrnn.stress.combined import checked_stress
@@ -42,19 +43,20 @@ class Simulator:
             noise=network.noise,
             population=population.astype(np.int32),
             key=np.array(divmod(derive(seed, "engine"), 2**32), np.uint32),
-            log_sd=sampler.log_sd,
             sources=sampler.sources,
             targets=sampler.targets,
             stressed_sources=np.flatnonzero(sampler.sources.any(axis=0)).astype(np.int32),
             lasting_draws=sampler.lasting_draws,
             lasting_blocks=sampler.lasting_blocks,
+            steady_blocks=sampler.steady_blocks,
             blocks_by_phase=sampler.blocks_by_phase,
             n_populations=len(self.cell_types),
         )
 
     def size(self, n_steps: int) -> Size:
         stressed_rows = len(self.model.blocks_by_phase) * len(self.model.stressed_sources)
-        return Size(self.network.n_units, n_steps, len(self.cell_types), stressed_rows)
+        variables = len(jax.tree.leaves(equations.initial_state(self.network.x0, self.model.cells)))
+        return Size(self.network.n_units, n_steps, len(self.cell_types), stressed_rows, variables)
 
     def batch(self, trials: Trials) -> Batch:
         """Give these trials their numbers and their stress."""

@@ -3,8 +3,8 @@
 import dataclasses
 import json
 import re
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -13,15 +13,15 @@ from jaxtyping import Integer, Shaped
 from pydantic import AfterValidator, BeforeValidator, field_serializer, model_validator
 
 from stressrnn import NUMERICS, stress
-from stressrnn._util import seeds
+from stressrnn._util import seeds, user_code
 from stressrnn._util.errors import InputError, choose, place
 from stressrnn._util.settings import NonNegative, Settings, Table, as_list
 from stressrnn.engine.interface import features
 from stressrnn.model.circuit import Circuit
-from stressrnn.model.network import Network
+from stressrnn.model.network import Network, load
 from stressrnn.model.populations import CellTypes
-from stressrnn.stress import Stress
-from stressrnn.stress.names import spelling, stored_spelling
+from stressrnn.stress import OwnOperator, Stress, own, registry
+from stressrnn.stress.names import is_all_shipped, spelling, stored_spelling
 from stressrnn.stress.operator import DISPERSION, Dispersion
 from stressrnn.tasks.catalog import KINDS, TaskSpec, name_in_a_study
 from stressrnn.tasks.task import Task
@@ -29,15 +29,17 @@ from stressrnn.training.recipe import Recipe
 
 
 def _a_name(given: object) -> object:
-    if isinstance(given, Stress):
+    if isinstance(given, Stress | OwnOperator):
         raise InputError("give the operator's name, such as 'r_i_up', and its magnitudes apart.")
-    return given
+    return registry.name_of(given)
 
 
 OperatorName = Annotated[str, BeforeValidator(_a_name), AfterValidator(spelling)]
 NONE = "none"
 OperatorOrNone = Annotated[
-    str, AfterValidator(lambda name: NONE if name.lower() == NONE else spelling(name))
+    str,
+    BeforeValidator(_a_name),
+    AfterValidator(lambda name: NONE if name.lower() == NONE else spelling(name)),
 ]
 BUILT_IN_GROUPS = ("naive", "resilient", "untrained")
 _NO_TRAINING = Recipe(steps=0, batch_size=16)  # the batch is never drawn, but is part of the name
@@ -54,7 +56,8 @@ class Condition(Settings):
 
     @model_validator(mode="after")
     def _check_magnitude(self) -> Self:
-        self.operator()
+        if self.stress != NONE and is_all_shipped(self.stress):  # the plan checks users' own
+            self.operator()
         return self
 
     @field_serializer("stress")
@@ -120,7 +123,21 @@ class Cohort:
         if self.files:
             hashes = [*(file.sha256 for file in self.files), *self.originals]
             return seeds.digest(hashes, self.task.identity())[:10]
-        return seeds.digest(self._made_by, self.task.identity(), NUMERICS)[:10]
+        own_code = self.own_operators([self.trained_under.operator(from_zero=True)])
+        return seeds.digest(self._made_by, self.task.identity(), NUMERICS, *own_code)[:10]
+
+    def examples(self) -> Iterator[Network]:
+        """Networks to try a stress on: an untrained one, or those of its folder."""
+        if not self.files:
+            yield _untrained(self.task, self.circuit.model_dump_json())
+        yield from (load(file.path) for file in self.files)
+
+    def own_operators(self, stresses: list[Stress | None]) -> list[str]:
+        """A hash of the code of each user's operator among these, and of what it does here."""
+        return [
+            user_code.code_digest(type(term)) + own.fingerprint(term, next(self.examples()))
+            for term in own.among(stresses)
+        ]
 
     @cached_property
     def label(self) -> str:
@@ -133,7 +150,7 @@ class Cohort:
         elif under == BASELINE:
             kind = "naive"
         else:
-            kind = re.sub(r"[^a-z0-9_.]", "-", f"{operator}_{under.delta:g}")
+            kind = re.sub(r"[^a-z0-9_.]", "-", f"{operator}_{under.delta:g}".lower()).lstrip(".-")
         return f"{kind}_n{self.circuit.n_units}"
 
     @cached_property
@@ -198,6 +215,11 @@ class Cohort:
         task = json.dumps(self.task.build().identity(), sort_keys=True)
         settings = (x.identity() for x in (self.circuit, self.recipe, self.trained_under))
         return self.seed, self.task.kind, task, *settings
+
+
+@lru_cache(maxsize=8)
+def _untrained(task: TaskSpec, circuit_as_json: str) -> Network:
+    return Network.create(task.build(), **json.loads(circuit_as_json))
 
 
 def _recorded(trained_on: dict[str, Any], task: Task, setting: str) -> Any:

@@ -108,6 +108,8 @@ class Measurement(Settings):
             parts.append({"behaviour": task.build().fingerprint})
         if cohort.originals:
             parts.append({"trials of": cohort.originals})
+        if operators := cohort.own_operators(self.stresses()):
+            parts.append({"operators": operators})
         if fingerprint:
             code = [user_code.code_digest(each) for each in self.users_classes()]
             parts.append({"gives": fingerprint, "code": code})
@@ -151,6 +153,7 @@ class Evaluation(UnderCondition):
             n_trials=self.n_trials,
             realisations=self.realisations,
             engine=subjects[0].engine,
+            workers=1,
         )
         return [result(reading(values, **self.condition.labels())) for values in evaluated]
 

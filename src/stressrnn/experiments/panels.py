@@ -1,6 +1,7 @@
 """Panels that several experiments draw from their data."""
 
 import itertools
+import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,7 +9,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from stressrnn import stress
 from stressrnn.analysis.metrics import axis_label
+from stressrnn.experiments import prose
 from stressrnn.experiments.data import Data
 from stressrnn.experiments.design import BASELINE, NONE, Condition
 from stressrnn.plot import marks, style
@@ -22,6 +25,12 @@ _DASHES = ("-", "--", ":", "-.")
 
 def label(metric: str) -> str:
     return style.short(axis_label(metric), 40)
+
+
+def magnitude_of(operator: str) -> str:
+    """For an axis."""
+    words = prose.capitalised(style.short(stress.label(operator), 60))
+    return textwrap.fill(f"{words} (magnitude)", 26)
 
 
 def title(condition: Condition) -> str:
@@ -62,7 +71,7 @@ def by_magnitude(ax: Axes, data: Data, metric: str, conditions: list[Condition])
         name = NONE if condition == BASELINE else f"{condition.delta:g}"
         samples[name] = data.by_group(metric, **condition.labels())
     marks.dots(ax, samples, style.colours(data.groups))
-    ax.set(xlabel=f"Magnitude of {style.short(conditions[-1].stress)}", ylabel=label(metric))
+    ax.set(xlabel=magnitude_of(conditions[-1].stress), ylabel=label(metric))
 
 
 def curves(

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import io
 import json
 import math
 from collections.abc import Mapping
@@ -16,11 +15,10 @@ from numpy.typing import ArrayLike
 from stressrnn._util import display, files, limits
 from stressrnn._util.arrays import flags, numbers, recurrent
 from stressrnn._util.errors import InputError, choose, not_a, suggests_keywords
-from stressrnn.model import dale, populations
-from stressrnn.model.circuit import Circuit
-from stressrnn.model.equations import ACTIVATIONS, Cells
+from stressrnn.model import dale, populations, short_term, storage
+from stressrnn.model.circuit import Circuit, Masks, check_dynamics
+from stressrnn.model.equations import ACTIVATIONS, UPDATE_RULES, Cells
 
-FORMAT = 1
 _USUAL = Circuit()
 
 
@@ -66,8 +64,13 @@ class Network:
         noise: The amplitude of each unit's state noise.
         dt_ms: Length of one step.
         activation: relu, softplus, tanh or sigmoid.
+        update_rule: voltage, rate or rectified.
         b_rec: The units' biases, or None.
         b_out: The outputs' biases, or None.
+        mask_in: False where no input weight may exist, (unit, input), or None.
+        mask_out: False where no output weight may exist, (output, unit), or None.
+        release: With short-term plasticity, each unit's release probability at rest. Else None.
+        facilitation_ms, depression_ms: Then the times in which each fades, with 0 for none.
         meta: How it was made and trained, and any notes of yours.
         animal: A name that sets all that is drawn once for it, such as a lesion. Training keeps it.
 
@@ -87,8 +90,14 @@ class Network:
     noise: Float32[np.ndarray, " unit"]
     dt_ms: float
     activation: str
+    update_rule: str = "voltage"
     b_rec: Float32[np.ndarray, " unit"] | None = None
     b_out: Float32[np.ndarray, " output"] | None = None
+    mask_in: Bool[np.ndarray, "unit input"] | None = None
+    mask_out: Bool[np.ndarray, "output unit"] | None = None
+    release: Float32[np.ndarray, " unit"] | None = None
+    facilitation_ms: Float32[np.ndarray, " unit"] | None = None
+    depression_ms: Float32[np.ndarray, " unit"] | None = None
     meta: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -97,8 +106,10 @@ class Network:
                 value.flags.writeable = False
             object.__setattr__(self, name, value)
         dale.check(self.w_rec, self.sign)
-        if self.w_rec[~self.mask].any():
-            raise InputError("w_rec has weights where mask is false.")
+        for weights, mask in (("w_rec", "mask"), ("w_in", "mask_in"), ("w_out", "mask_out")):
+            allowed = getattr(self, mask)
+            if allowed is not None and getattr(self, weights)[~allowed].any():
+                raise InputError(f"{weights} has weights where {mask} is false.")
 
     @classmethod
     @suggests_keywords
@@ -113,11 +124,18 @@ class Network:
         noise: float = _USUAL.noise,
         spectral_radius: float = _USUAL.spectral_radius,
         activation: str = _USUAL.activation,
+        update_rule: str = _USUAL.update_rule,
         biases: bool = _USUAL.biases,
+        short_term_plasticity: Any = None,
         e_types: Mapping[str, float] | None = None,
         i_types: Mapping[str, float] | None = None,
         connectivity: Mapping[str, float] | None = None,
+        self_connections: bool = _USUAL.self_connections,
+        input_to: Any = _USUAL.input_to,
+        output_from: Any = _USUAL.output_from,
         mask: ArrayLike | None = None,
+        mask_in: ArrayLike | None = None,
+        mask_out: ArrayLike | None = None,
     ) -> Self:
         """Make an untrained network.
 
@@ -130,11 +148,19 @@ class Network:
             noise: Amplitude of the state noise.
             spectral_radius: Of the initial recurrent matrix.
             activation: relu, softplus, tanh or sigmoid.
+            update_rule: voltage, rate or rectified.
             biases: Whether units and outputs have trained biases.
+            short_term_plasticity: `facilitating`, `depressing`, or a dict of `release`,
+                `facilitation_ms` and `depression_ms`. Or a dict of those by population.
             e_types: Named excitatory cell types, each with its share of the excitatory units.
             i_types: Likewise for inhibitory ones, such as `{"pv": 0.6, "sst": 0.4}`.
             connectivity: Connection probability by pathway, such as `{"sst_to_sst": 0}`.
+            self_connections: Whether a unit may have a synapse onto itself.
+            input_to: The populations that get the task's input.
+            output_from: The populations that are read out.
             mask: False where no synapse may exist, (post, pre).
+            mask_in: False where no input weight may exist, (unit, input).
+            mask_out: False where no output weight may exist, (output, unit).
 
         Returns:
             The network.
@@ -150,15 +176,27 @@ class Network:
             noise=noise,
             spectral_radius=spectral_radius,
             activation=activation,
+            update_rule=update_rule,
             biases=biases,
+            short_term_plasticity=short_term_plasticity or {},
             e_types=e_types or {},
             i_types=i_types or {},
             connectivity=connectivity or {},
+            self_connections=self_connections,
+            input_to=input_to,
+            output_from=output_from,
         )
-        shape = circuit.n_units, circuit.n_units
-        allowed = np.ones(shape, bool) if mask is None else flags(mask, "mask", shape)
         n_inputs, n_outputs, dt_ms = _channels(task, "a task")
-        arrays = circuit.draw(n_inputs, n_outputs, seed, allowed)
+
+        def allowed(given: ArrayLike | None, name: str, *shape: int) -> Bool[np.ndarray, "_ _"]:
+            return np.ones(shape, bool) if given is None else flags(given, name, shape)
+
+        masks = Masks(
+            allowed(mask, "mask", circuit.n_units, circuit.n_units),
+            allowed(mask_in, "mask_in", circuit.n_units, n_inputs),
+            allowed(mask_out, "mask_out", n_outputs, circuit.n_units),
+        )
+        arrays = circuit.draw(seed, masks)
         meta = {"created": {"seed": int(seed), **circuit.changed()}}
         return cls(**arrays, dt_ms=dt_ms, meta=meta)
 
@@ -174,12 +212,18 @@ class Network:
         tau_ms: ArrayLike,
         activation: str,
         noise: ArrayLike,
+        update_rule: str = "voltage",
         x0: ArrayLike | None = None,
         sign: ArrayLike | None = None,
         cell_type: ArrayLike | None = None,
         mask: ArrayLike | None = None,
         b_rec: ArrayLike | None = None,
         b_out: ArrayLike | None = None,
+        mask_in: ArrayLike | None = None,
+        mask_out: ArrayLike | None = None,
+        release: ArrayLike | None = None,
+        facilitation_ms: ArrayLike | None = None,
+        depression_ms: ArrayLike | None = None,
         meta: dict[str, Any] | None = None,
     ) -> Self:
         """Make a network from weights of your own.
@@ -192,12 +236,17 @@ class Network:
             tau_ms: Time constant, for all units or for each.
             activation: relu, softplus, tanh or sigmoid.
             noise: Amplitude of the state noise, for all units or for each.
+            update_rule: voltage, rate or rectified.
             x0: The state in which each trial starts. By default, zero.
             sign: +1 or -1 for each unit. By default it is read from the columns of `w_rec`.
             cell_type: A name for each unit. By default `e` or `i`.
             mask: False where no synapse may exist. By default, on the diagonal where that is 0.
             b_rec: The units' biases.
             b_out: The outputs' biases.
+            mask_in: False where no input weight may exist.
+            mask_out: False where no output weight may exist.
+            release: For short-term plasticity: the release probability at rest.
+            facilitation_ms, depression_ms: Then the times in which each fades. By default, none.
             meta: Notes to keep with it.
 
         Returns:
@@ -225,6 +274,12 @@ class Network:
             "noise": noise,
             "b_rec": b_rec,
             "b_out": b_out,
+            "mask_in": mask_in,
+            "mask_out": mask_out,
+            "release": release,
+            "facilitation_ms": facilitation_ms,
+            "depression_ms": depression_ms,
+            "update_rule": update_rule,
         }
         return cls(**arrays, dt_ms=dt_ms, activation=activation, meta=meta or {})
 
@@ -246,7 +301,13 @@ class Network:
 
     @property
     def cells(self) -> Cells:
-        return Cells(alpha=np.float32(self.dt_ms) / self.tau_ms, activation=self.activation)
+        synapses: Any = self.release, self.facilitation_ms, self.depression_ms, self.dt_ms
+        return Cells(
+            alpha=np.float32(self.dt_ms) / self.tau_ms,
+            activation=self.activation,
+            update_rule=self.update_rule,
+            short_term=None if self.release is None else short_term.constants(*synapses),
+        )
 
     @property
     def animal(self) -> str:
@@ -290,12 +351,7 @@ class Network:
         )
 
     def to_bytes(self) -> bytes:
-        fields = vars(self.replace())  # checked again, so that every file that is written loads
-        arrays: Any = {key: v for key, v in fields.items() if isinstance(v, np.ndarray)}
-        meta = {"format": FORMAT, "dt_ms": self.dt_ms, "activation": self.activation}
-        file = io.BytesIO()
-        np.savez(file, meta=_as_json(self.meta | meta), **arrays)
-        return file.getvalue()
+        return storage.to_bytes(vars(self.replace()))  # checked again, so that every file loads
 
     def save(self, path: str | Path) -> None:
         """Write a file that `sr.load` and `numpy.load` open.
@@ -327,6 +383,8 @@ class Network:
         rows = {
             "Units": ", ".join(f"{n} {name}" for name, n in zip(names, counts, strict=True)),
             "Activation": self.activation + (", with biases" if self.biases else ""),
+            "Update rule": self.update_rule
+            + ("" if self.release is None else ", with short-term plasticity"),
             "Inputs, outputs": f"{self.n_inputs}, {self.n_outputs}",
             "Step, time constant": f"{self.dt_ms:g} ms, {' to '.join(taus)} ms",
             "Synapses": f"{np.count_nonzero(self.w_rec):,} of {self.mask.sum():,} possible",
@@ -358,37 +416,13 @@ def load(path: str | Path) -> Network:
 def read(source: Path | BinaryIO, label: str) -> Network:
     arrays: dict[str, Any] = files.read_arrays(source, label)
     try:
-        meta = json.loads(str(arrays.pop("meta")))
-        version = meta.pop("format")
-        if version != FORMAT:
-            raise InputError(
-                f"it has format {version}, and this version reads format {FORMAT}. "
-                "Upgrade stressrnn."
-            )
-        constants = {key: meta.pop(key) for key in ("dt_ms", "activation")}
-        return Network(**arrays, **constants, meta=meta)
+        return Network(**storage.fields_of(arrays))
     except InputError as error:
         raise InputError(f"{label}: {error}") from None
     except (KeyError, TypeError, AttributeError, json.JSONDecodeError):
         raise InputError(
             f"{label} is not a stressrnn network. For other tools' files, use `stressrnn import`."
         ) from None
-
-
-def _as_json(meta: dict[str, Any]) -> str:
-    def plain(value: Any) -> Any:
-        if isinstance(value, np.generic | np.ndarray):
-            value = value.tolist()
-        if isinstance(value, dict):
-            return {plain(key): plain(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [plain(item) for item in value]
-        return str(value) if isinstance(value, Path) else value
-
-    try:
-        return json.dumps(plain(meta))
-    except TypeError as error:
-        raise InputError(f"meta can hold text, numbers, lists and dicts alone: {error}.") from None
 
 
 def _checked(net: Network) -> dict[str, Any]:
@@ -419,10 +453,19 @@ def _checked(net: Network) -> dict[str, Any]:
         raise InputError(f"noise must be at least 0, not {noise.min():g}.")
     if not isinstance(net.meta, dict):
         raise InputError(f"meta must be a dict, not {net.meta!r:.60}.")
-    for key in ("format", "dt_ms", "activation"):
+    for key in storage.RESERVED:
         if key in net.meta:
             raise InputError(f"the network's file uses the key {key!r} of meta. Choose another.")
-    return {
+    activation = choose(net.activation, ACTIVATIONS, "activation")
+    update_rule = choose(net.update_rule, UPDATE_RULES, "update_rule")
+    check_dynamics(activation, update_rule, has_short_term=net.release is not None)
+    synapses = {name: getattr(net, name) for name in short_term.Synapse.model_fields}
+    if net.release is not None:
+        synapses = {k: per_unit(0 if v is None else v, k) for k, v in synapses.items()}
+        short_term.check(**synapses, dt_ms=net.dt_ms)
+    elif any(value is not None for value in synapses.values()):
+        raise InputError("facilitation_ms and depression_ms need a probability of `release` too.")
+    return synapses | {
         "meta": copy.deepcopy(net.meta),
         "w_rec": w_rec,
         "w_in": w_in,
@@ -434,7 +477,10 @@ def _checked(net: Network) -> dict[str, Any]:
         "tau_ms": tau_ms,
         "noise": noise,
         "dt_ms": float(net.dt_ms),
-        "activation": choose(net.activation, ACTIVATIONS, "activation"),
+        "activation": activation,
+        "update_rule": update_rule,
+        "mask_in": None if net.mask_in is None else flags(net.mask_in, "mask_in", w_in.shape),
+        "mask_out": None if net.mask_out is None else flags(net.mask_out, "mask_out", w_out.shape),
         "b_rec": None if net.b_rec is None else numbers(net.b_rec, "b_rec", (n,)),
         "b_out": None if net.b_out is None else numbers(net.b_out, "b_out", (len(w_out),)),
     }

@@ -2,7 +2,11 @@
 
 from typing import Any
 
+from stressrnn import stress
+from stressrnn._util.errors import InputError
 from stressrnn.experiments import prose
+from stressrnn.experiments.design import NONE
+from stressrnn.model.circuit import Circuit
 from stressrnn.report.record import Record
 
 
@@ -17,7 +21,7 @@ def paragraphs(record: Record) -> list[tuple[str, str]]:
     task = dict(study["task"])
     parts += [
         ("Task", f"The task was {task.pop('kind')}, with {_settings(task)}."),
-        ("Stress", _STRESS),
+        ("Stress", _operators(record) + _STRESS),
         ("Measures", _MEASURES),
     ]
     for table in study["cohort"]:
@@ -46,6 +50,23 @@ def _if_any(sentence: str, items: list[str]) -> str:
     return sentence.format(prose.listing(items)) if items else ""
 
 
+def _operators(record: Record) -> str:
+    used = [*record.networks["trained_under"]]
+    for section in record.sections:
+        if "stress" in section.data.metrics:
+            used += [*section.data.metrics["stress"].dropna().unique()]
+    meanings = {name: _meaning(name) for name in used if name not in (NONE, "unknown")}
+    told = [f"{name} for {meaning}" for name, meaning in meanings.items() if meaning]
+    return f"Operators are named {'; '.join(told)}. " if told else ""
+
+
+def _meaning(name: str) -> str | None:
+    try:
+        return stress.label(name)
+    except InputError:  # a user's experiment may put any text in the column
+        return None
+
+
 def _tau(population: str, ends: list[float]) -> str:
     span = f"{prose.listing(dict.fromkeys(ends), 'to')} ms"
     return span if population == "all" else f"{span} ({population})"
@@ -54,13 +75,14 @@ def _tau(population: str, ends: list[float]) -> str:
 def _networks(study: dict[str, Any]) -> str:
     net = study["network"]
     taus = prose.listing(_tau(name, ends) for name, ends in net["tau_ms"].items())
-    rest = {key: net[key] for key in ("biases", "e_types", "i_types", "connectivity") if net[key]}
+    usual = Circuit().model_dump(mode="json")
+    rest = {key: value for key, value in net.items() if key not in _TOLD and value != usual[key]}
+    plain = [phrase for key, phrase in _UNLESS_CHANGED.items() if key not in rest]
     return (
         f"Rate networks had {net['n_units']} {net['activation']} units, {net['e_fraction']:.0%} of "
         f"them excitatory, with time constants of {taus}, steps of {study['task']['dt_ms']:g} ms "
-        f"and state noise of {net['noise']:g}. They obeyed Dale's law, had no self-connections, "
-        "and were read out from excitatory units. Initial weights were gamma-distributed and "
-        f"balanced, at a spectral radius of {net['spectral_radius']:g}."
+        f"and state noise of {net['noise']:g}. They {prose.listing(plain)}. Initial weights were "
+        f"gamma-distributed and balanced, at a spectral radius of {net['spectral_radius']:g}."
         + _if_any(" They also had {}.", _pairs(rest))
     )
 
@@ -80,11 +102,18 @@ def _training(study: dict[str, Any]) -> str:
         f"{recipe['rate_penalty']:g} times the mean squared rate. Signs were kept by "
         f"{kept[recipe['dale']]}."
         + _if_any(" Training began with {}.", stages)
+        + _if_any(" It left {} unchanged.", recipe.get("frozen", []))
         + " Naive networks trained without stress. For resilient networks, each trial drew a "
         "magnitude uniformly from 0 to the cohort's train_delta. No network was dropped."
     )
 
 
+_TOLD = ("n_units", "activation", "e_fraction", "tau_ms", "noise", "spectral_radius")
+_UNLESS_CHANGED = {
+    "": "obeyed Dale's law",
+    "self_connections": "had no self-connections",
+    "output_from": "were read out from excitatory units",
+}
 _STRESS = (
     "The operators w_ and r_ multiplied each synapse or gain in their target by its own log-normal "
     "factor, with mean 1 + delta (1 - delta for operators that scale down) and a coefficient of "

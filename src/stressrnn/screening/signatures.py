@@ -73,4 +73,7 @@ class _Grid(Settings):
 
 def _targets(name: str) -> set[tuple[object, ...]]:
     """What a name acts on, whichever way."""
-    return {(p.kind, p.epoch, *sorted((p.words | {"way": ""}).items())) for p in parse(name)}
+    return {
+        (p.shipped or p.name, p.epoch, *sorted((p.words | {"way": ""}).items()))
+        for p in parse(name)
+    }

@@ -1,16 +1,15 @@
 """Each candidate mechanism's effect on some networks, simulated once for any signatures."""
 
-import itertools
 from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
 from stressrnn import stress
-from stressrnn._util import progress, seeds
+from stressrnn._util import cores, limits, seeds
 from stressrnn._util.errors import suggests_keywords
 from stressrnn._util.settings import as_list
-from stressrnn.analysis.evaluation import evaluate
-from stressrnn.engine.simulator import check_cohort
+from stressrnn.analysis.evaluation import measured
+from stressrnn.engine.simulator import check_cohort, simulators_for
 from stressrnn.model.network import Network
 from stressrnn.screening.signatures import magnitudes_of, with_pairs
 from stressrnn.stress.names import spelling
@@ -30,6 +29,7 @@ def responses(
     n_trials: int = 400,
     seed: int = 0,
     engine: str = "auto",
+    workers: int | None = None,
 ) -> pd.DataFrame:
     """Simulate what each candidate mechanism does to some networks, once for any signatures.
 
@@ -43,6 +43,7 @@ def responses(
         n_trials: Trials under each condition.
         seed: Sets the trials, the state noise and the draws of the stress.
         engine: auto, native or jax.
+        workers: Cores to use. By default, all.
 
     Returns:
         The input of `screen`: rows of `network`, `stress`, `delta`, `metric`, `value` and `chance`.
@@ -64,16 +65,15 @@ def responses(
     for network in networks:
         for operator in filter(None, conditions.values()):
             operator.check_fits(network.sign, network.cell_type, task.example.epochs)
-    evaluated = {}
-    runs = itertools.product(range(len(networks)), conditions)
-    for k, condition in progress.through(runs, len(networks) * len(conditions), "Simulating"):
-        evaluated[k, *condition] = evaluate(
-            networks[k],
-            task,
-            stress=conditions[condition],
-            n_trials=n_trials,
-            seed=seeds.derive(seed, k),
-            engine=engine,
-        )
+    n_trials = limits.count(n_trials, "n_trials", limits.TRIALS)
+
+    def respond(run: tuple[int, str, float], advance: cores.Advance) -> pd.Series:
+        k, its_seed = run[0], seeds.derive(seed, run[0])
+        [simulator] = simulators_for([networks[k]], task, conditions[run[1:]], [its_seed], engine)
+        return measured([(simulator, its_seed)], task, n_trials, 1, advance)[0]
+
+    runs = [(k, *condition) for k in range(len(networks)) for condition in conditions]
+    values = cores.spread(respond, runs, workers, len(runs) * n_trials, "Simulating")
+    evaluated = dict(zip(runs, values, strict=True))
     table = pd.concat(evaluated, names=["network", "stress", "delta"]).reset_index()
     return table.assign(chance=task.chance)

@@ -14,6 +14,7 @@ from stressrnn.stress.operator import (
     Units,
     amount_in_words,
     population_in_words,
+    whose,
     within,
 )
 
@@ -32,6 +33,10 @@ class AddedNoise(Operator):
     def draw(self, units: Units, position: PerTrial, rng: np.random.Generator) -> Effect:
         return Effect(added_variance=units(self.population) * within(self.sigma, position) ** 2)
 
+    @classmethod
+    def label(cls, words: dict[str, str]) -> str:
+        return f"noise in {whose(words)}"
+
     def in_words(self) -> str:
-        whose = population_in_words(self.population)
-        return f"noise of amplitude {amount_in_words(self.sigma)} added to {whose}"
+        units = population_in_words(self.population)
+        return f"noise of amplitude {amount_in_words(self.sigma)} added to {units}"

@@ -29,8 +29,11 @@ class Stress:
     def __post_init__(self) -> None:
         limits.count(len(self.epochs), "the number of epochs in a stress", limits.TIMED_EPOCHS, 0)
 
-    def __add__(self, other: "Stress") -> "Stress":
-        return Stress(self.terms + other.terms)
+    def __add__(self, other: "Stress | Operator") -> "Stress":
+        return Stress(self.terms + checked_stress(other).terms)
+
+    def __radd__(self, other: Operator) -> "Stress":
+        return checked_stress(other) + self
 
     def __str__(self) -> str:
         return "; ".join(map(_in_words, self.terms)) or "no stress"
@@ -109,6 +112,8 @@ def _any_population(name: str) -> Bool[np.ndarray, " unit"]:
 
 def checked_stress(given: object) -> Stress:
     """A caller's `stress` argument, in which None is no stress."""
+    if isinstance(given, Operator):
+        return Stress((given,))
     if not isinstance(given, Stress | None):
         raise InputError(
             "stress must be None or come from stressrnn.stress, such as "

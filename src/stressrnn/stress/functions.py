@@ -6,8 +6,8 @@ from stressrnn._util.errors import InputError
 from stressrnn._util.settings import Range, Settings
 from stressrnn.stress.added_noise import AddedNoise
 from stressrnn.stress.combined import Stress, checked_stress
-from stressrnn.stress.names import largest_magnitude, parse
-from stressrnn.stress.operator import DISPERSION
+from stressrnn.stress.names import largest_magnitude, parse, spelling
+from stressrnn.stress.operator import DISPERSION, Operator
 from stressrnn.stress.scaling import GainScaling, WeightScaling
 from stressrnn.stress.silencing import Silencing
 
@@ -18,13 +18,14 @@ class _Magnitude(Settings):
     delta: Range[float]
 
 
-def named(name: str, delta: Amount = 0.5, dispersion: float = DISPERSION) -> Stress:
+def named(name: str | type, delta: Amount = 0.5, dispersion: float = DISPERSION) -> Stress:
     """Make a stress from its name, as a study file spells it.
 
     Args:
         name: Such as `w_i_to_e_up`, `r_e_down`, `silence_pv` or `noise`. Join names with `+` to
             combine them. `0.5*NAME` takes half of `delta`, and `NAME=0.3` ignores it. `NAME@EPOCH`
-            acts in one epoch alone; in a sum, write `(A+B)@EPOCH` or `A+(B@EPOCH)`.
+            acts in one epoch alone; in a sum, write `(A+B)@EPOCH` or `A+(B@EPOCH)`. An operator of
+            your own is its class, that class's name, or `file.py:Class`.
         delta: The magnitude, at least 0, since the name gives the sign. It is a fraction, or for
             noise and currents an amplitude. A range `(low, high)` is drawn for each trial.
         dispersion: Coefficient of variation of the factors, for operators that scale.
@@ -36,7 +37,7 @@ def named(name: str, delta: Amount = 0.5, dispersion: float = DISPERSION) -> Str
         >>> print(sr.stress.named("w_e_to_e_down", 0.25))
         synapses from E units onto E units changed by -25% (dispersion 0.2)
     """
-    parts = parse(name)
+    parts, name = parse(name), spelling(name)
     low, high = _Magnitude(delta=delta).delta
     if low < 0:
         raise InputError(
@@ -53,7 +54,7 @@ def named(name: str, delta: Amount = 0.5, dispersion: float = DISPERSION) -> Str
     return stress
 
 
-def lasting(stress: Stress) -> Stress:
+def lasting(stress: Stress | Operator) -> Stress:
     """Draw a stress's chance once for each network, as in one animal, and not for each trial.
 
     Args:

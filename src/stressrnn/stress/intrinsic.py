@@ -16,8 +16,10 @@ from stressrnn.stress.operator import (
     PerUnit,
     Units,
     amount_in_words,
+    by_way,
     population_in_words,
     signed,
+    whose,
     within,
 )
 
@@ -41,8 +43,8 @@ class OnEachUnit(Operator):
         return units(self.population) * within(self.delta, position)
 
     def scaled_in_words(self, what: str) -> str:
-        whose = population_in_words(self.population)
-        return f"{what} {whose} changed by {amount_in_words(self.delta, '+.0%')}"
+        units = population_in_words(self.population)
+        return f"{what} {units} changed by {amount_in_words(self.delta, '+.0%')}"
 
 
 class Current(OnEachUnit):
@@ -58,9 +60,13 @@ class Current(OnEachUnit):
     def draw(self, units: Units, position: PerTrial, rng: np.random.Generator) -> Effect:
         return Effect(current=self.change(units, position))
 
+    @classmethod
+    def label(cls, words: dict[str, str]) -> str:
+        return f"{by_way(words, 'depolarising', 'hyperpolarising')} current into {whose(words)}"
+
     def in_words(self) -> str:
-        whose = population_in_words(self.population)
-        return f"a steady current of {amount_in_words(self.delta, '+g')} into {whose}"
+        units = population_in_words(self.population)
+        return f"a steady current of {amount_in_words(self.delta, '+g')} into {units}"
 
 
 class InputScaling(OnEachUnit):
@@ -69,6 +75,10 @@ class InputScaling(OnEachUnit):
 
     def draw(self, units: Units, position: PerTrial, rng: np.random.Generator) -> Effect:
         return Effect(input_gain=1 + self.change(units, position))
+
+    @classmethod
+    def label(cls, words: dict[str, str]) -> str:
+        return f"{by_way(words, 'stronger', 'weaker')} afferents onto {whose(words)}"
 
     def in_words(self) -> str:
         return self.scaled_in_words("the afferent weights onto")
@@ -86,6 +96,10 @@ class Excitability(OnEachUnit):
     def draw(self, units: Units, position: PerTrial, rng: np.random.Generator) -> Effect:
         return Effect(excitability=1 + self.change(units, position))
 
+    @classmethod
+    def label(cls, words: dict[str, str]) -> str:
+        return f"{by_way(words, 'more', 'less')} excitable {whose(words).removeprefix('all ')}"
+
     def in_words(self) -> str:
         return self.scaled_in_words("the excitability of")
 
@@ -102,5 +116,26 @@ class TauScaling(OnEachUnit):
     def draw(self, units: Units, position: PerTrial, rng: np.random.Generator) -> Effect:
         return Effect(tau_factor=1 + self.change(units, position))
 
+    @classmethod
+    def label(cls, words: dict[str, str]) -> str:
+        return f"{by_way(words, 'longer', 'shorter')} time constants in {whose(words)}"
+
     def in_words(self) -> str:
         return self.scaled_in_words("the time constant of")
+
+
+class ReleaseScaling(OnEachUnit):
+    """For networks with short-term plasticity."""
+
+    pattern = f"release{_WHOSE_AND_WHICH_WAY}"
+    examples = ("release_e_down", "release_e_up", "release_i_up", "release_i_down")
+
+    def draw(self, units: Units, position: PerTrial, rng: np.random.Generator) -> Effect:
+        return Effect(release_factor=1 + self.change(units, position))
+
+    @classmethod
+    def label(cls, words: dict[str, str]) -> str:
+        return f"{by_way(words, 'more', 'less')} release from {whose(words)}"
+
+    def in_words(self) -> str:
+        return self.scaled_in_words("the release probability of")

@@ -6,9 +6,17 @@ from typing import NamedTuple
 
 from stressrnn._util import limits
 from stressrnn._util.errors import InputError
+from stressrnn.stress import registry
 from stressrnn.stress.added_noise import AddedNoise
-from stressrnn.stress.intrinsic import Current, Excitability, InputScaling, TauScaling
+from stressrnn.stress.intrinsic import (
+    Current,
+    Excitability,
+    InputScaling,
+    ReleaseScaling,
+    TauScaling,
+)
 from stressrnn.stress.operator import Operator
+from stressrnn.stress.own import name_in_words
 from stressrnn.stress.removal import Lesion, Pruning
 from stressrnn.stress.scaling import GainScaling, WeightScaling
 from stressrnn.stress.silencing import Silencing
@@ -29,6 +37,7 @@ KINDS: tuple[type[Operator], ...] = (
     InputScaling,
     Excitability,
     TauScaling,
+    ReleaseScaling,
     Pruning,
     Lesion,
     Silencing,
@@ -40,7 +49,8 @@ _SHARED = re.compile(
 )
 _TIMED = re.compile(r"(?P<operators>[^()@]*)(?:@(?P<epoch>[^()@]*))?")
 _GROUP = re.compile(
-    r"\s*(?P<lasting>lasting *)?\((?P<inside>.*)\)\s*(?:@(?P<epoch>[^()@]*))?", re.DOTALL
+    r"\s*(?P<lasting>lasting *)?\((?P<inside>.*)\)\s*(?:@(?P<epoch>[^()@]*))?",
+    re.DOTALL | re.IGNORECASE,
 )
 _DEEPEST_BRACKETS = 5
 
@@ -49,7 +59,8 @@ class Part(NamedTuple):
     """One of the operators that a name joins with `+`."""
 
     name: str
-    kind: type[Operator]
+    shipped: type[Operator] | None
+    """Its kind, or None for a user's own."""
     words: dict[str, str]
     """What the kind's pattern found in the name."""
     share: float
@@ -57,6 +68,22 @@ class Part(NamedTuple):
     """A magnitude of its own, in place of a share of `delta`."""
     epoch: str | None = None
     lasting: bool = False
+
+    @property
+    def kind(self) -> type[Operator]:
+        return self.shipped or registry.class_named(self.name)
+
+    @property
+    def label(self) -> str:
+        """It runs no user's code."""
+        if self.shipped:
+            words = self.shipped.label(self.words) or self.name
+        else:
+            words = name_in_words(self.name.rpartition(":")[2])
+        words += " (lasting)" if self.lasting else ""
+        words += f" at {self.fixed:g}" if self.fixed is not None else ""
+        words += f" at {self.share:g} of the magnitude" if self.share != 1 else ""
+        return f"{words} during {self.epoch}" if self.epoch else words
 
     @property
     def untimed(self) -> str:
@@ -69,14 +96,34 @@ class Part(NamedTuple):
         return (low * self.share, high * self.share) if self.fixed is None else (self.fixed,) * 2
 
 
-def parse(name: str) -> list[Part]:
+def parse(name: str | type) -> list[Part]:
     """The parts of a name, each with its own epoch if it has one."""
-    return _sum(str(name).lower())
+    return _sum(str(registry.name_of(name)))
 
 
-def spelling(name: str) -> str:
+def spelling(name: str | type) -> str:
     """An operator's name without capitals or spaces. Refuses one that `named` would."""
     return _spelt(parse(name))
+
+
+def label(name: str | type) -> str:
+    """Say what an operator's name stands for, as for the axis of a figure.
+
+    Args:
+        name: As for `named`.
+
+    Returns:
+        A few words, with no magnitude.
+
+    Example:
+        >>> sr.stress.label("w_i_to_e_up+(silence_pv@delay)")
+        'stronger I-to-E synapses, and silencing of PV units during delay'
+    """
+    return ", and ".join(part.label for part in parse(name))
+
+
+def is_all_shipped(name: str) -> bool:
+    return all(part.shipped for part in parse(name))
 
 
 def joined(first: str, second: str) -> str:
@@ -89,7 +136,7 @@ def stored_spelling(name: str) -> str:
     return re.sub(r"^\(([^()]*)\)@", r"\1@", name)
 
 
-def largest_magnitude(name: str) -> float:
+def largest_magnitude(name: str | type) -> float:
     """1 for operators that take something away."""
     varying = [part for part in parse(name) if part.fixed is None]
     return min((p.kind.largest_delta(p.words) / p.share for p in varying), default=limits.DELTA)
@@ -145,7 +192,7 @@ def _summand(text: str) -> list[Part]:
             parts = [part._replace(lasting=True) for part in parts]
     elif match := _TIMED.fullmatch(text):
         parts = [_part(match["operators"])]
-    elif re.match(r"[\d. ]+\* *(lasting *)?\(", text):
+    elif re.match(r"[\d. ]+\* *(lasting *)?\(", text.lower()):
         raise InputError(f"cannot read {text.strip()!r}. Give each part its number: 0.5*A+0.5*B.")
     else:
         raise InputError(
@@ -153,7 +200,7 @@ def _summand(text: str) -> list[Part]:
         )
     if match["epoch"] is None:
         return parts
-    if not (epoch := match["epoch"].strip()):
+    if not (epoch := match["epoch"].strip().lower()):
         raise InputError(f"{text.strip()!r} needs an epoch after the @, such as delay.")
     if any(part.epoch for part in parts):
         raise InputError(f"{text.strip()!r} gives one operator two epochs.")
@@ -163,7 +210,7 @@ def _summand(text: str) -> list[Part]:
 def _part(typed: str) -> Part:
     shared = _SHARED.fullmatch(typed.strip())
     assert shared
-    name, share = shared["name"], float(shared["share"] or 1)
+    name, share = shared["name"].lower(), float(shared["share"] or 1)
     if not 0.001 <= share <= 1000:
         raise InputError(f"the multiplier in {shared[0]!r} must be from 0.001 to 1000.")
     fixed = float(shared["fixed"]) if shared["fixed"] else None
@@ -175,16 +222,18 @@ def _part(typed: str) -> Part:
             if fixed is not None and fixed > (most := kind.largest_delta(words)):
                 raise InputError(f"the magnitude of {name!r} must be at most {most:g}.")
             return Part(name, kind, words, share, fixed)
+    if own := registry.spelling(shared["name"]):
+        return Part(own, None, {}, share, fixed)
     raise _unknown(typed)
 
 
 def _unknown(typed: str) -> InputError:
     """It suggests a name only for a slip of the hand: a loose likeness can do the opposite."""
     examples = [example for kind in KINDS for example in kind.examples]
-    nearest = difflib.get_close_matches(typed.strip(), examples, n=1, cutoff=0.8)
+    nearest = difflib.get_close_matches(typed.strip().lower(), examples, n=1, cutoff=0.8)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     kinds = ", ".join(kind.examples[0] for kind in KINDS)
     return InputError(
         f"unknown operator {typed!r}.{hint} There is one of each kind here, and each takes other "
-        f"populations too: {kinds}."
+        f"populations too: {kinds}. Name one of your own as file.py:Class."
     )

@@ -20,6 +20,7 @@ Interval = tuple[float, float]
 Units = Callable[[str], Bool[np.ndarray, " unit"]]
 """From a population's name to its members."""
 PerTrial = Float[np.ndarray, "trial 1"]
+ForAllOrEachTrial = Float[np.ndarray, "#trial 1"]
 PerUnit = Float[np.ndarray, "#trial unit"]
 Draws = Callable[[Bool[np.ndarray, "source target"]], Float[np.ndarray, "#source target"]]
 """From where a network can have synapses to a number for each."""
@@ -33,12 +34,14 @@ class SynapticFactors(NamedTuple):
 
     sources: Bool[np.ndarray, " unit"]
     targets: Bool[np.ndarray, " unit"]
-    log_mean: PerTrial
-    log_sd: float
+    log_mean: ForAllOrEachTrial
+    log_sd: float | ForAllOrEachTrial
     lasting: Draws | None = None
     """Gives one z for all trials instead."""
-    cutoff: PerTrial | None = None
+    cutoff: float | ForAllOrEachTrial = -np.inf
     """For lasting draws alone."""
+    varies: bool = False
+    """Set it where trials can differ though the two ends of the range give the same."""
 
 
 class Effect(NamedTuple):
@@ -57,6 +60,8 @@ class Effect(NamedTuple):
     """Multiplies all that each unit receives: synaptic input, the task's, its bias and currents."""
     tau_factor: PerUnit | None = None
     """Multiplies each unit's time constant."""
+    release_factor: PerUnit | None = None
+    """Multiplies each unit's resting release probability, up to 1, under short-term plasticity."""
     alive: PerUnit | None = None
     """0 for a unit that has no rate, and 1 for the others. It cannot be timed."""
 
@@ -103,7 +108,13 @@ class Operator(Settings):
         names = [value for key, value in self if isinstance(value, str) and key != "epoch"]
         return [type(self).__name__, *names]
 
+    @classmethod
+    def label(cls, words: dict[str, str]) -> str | None:
+        """What a name stands for, in a few words and with no magnitude, as for an axis."""
+        return None
+
     def in_words(self) -> str:
+        """With its magnitude."""
         raise NotImplementedError
 
 
@@ -122,3 +133,18 @@ def amount_in_words(ends: Interval, style: str = "g") -> str:
 
 def population_in_words(name: str) -> str:
     return "all units" if name == "all" else f"{name.upper()} units"
+
+
+def whose(words: dict[str, str]) -> str:
+    return population_in_words(words.get("population", "all"))
+
+
+def which_synapses(words: dict[str, str]) -> str:
+    if "source" not in words:
+        return "recurrent synapses"
+    source, target = (words[end].upper().replace("ALL", "all") for end in ("source", "target"))
+    return f"{source}-to-{target} synapses"
+
+
+def by_way(words: dict[str, str], up: str, down: str) -> str:
+    return up if words["way"] == "up" else down

@@ -21,6 +21,8 @@ from stressrnn.stress.operator import (
     Units,
     amount_in_words,
     population_in_words,
+    which_synapses,
+    whose,
     within,
 )
 
@@ -57,6 +59,10 @@ class Pruning(Removal):
         )
         return Effect(synapses=synapses)
 
+    @classmethod
+    def label(cls, words: dict[str, str]) -> str:
+        return f"loss of {which_synapses(words)}"
+
     def in_words(self) -> str:
         source, target = map(population_in_words, (self.source, self.target))
         share = amount_in_words(self.fraction, ".0%")
@@ -91,6 +97,10 @@ class Lesion(Removal):
             cutoff=fraction,
         )
         return Effect(synapses=onto_the_lost, input_gain=alive, alive=alive)
+
+    @classmethod
+    def label(cls, words: dict[str, str]) -> str:
+        return f"loss of {whose(words).removeprefix('all ')}"
 
     def in_words(self) -> str:
         share = amount_in_words(self.fraction, ".0%")

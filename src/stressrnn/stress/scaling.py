@@ -23,8 +23,11 @@ from stressrnn.stress.operator import (
     SynapticFactors,
     Units,
     amount_in_words,
+    by_way,
     population_in_words,
     signed,
+    which_synapses,
+    whose,
     within,
 )
 
@@ -72,6 +75,10 @@ class WeightScaling(Scaling):
         factors = SynapticFactors(*block, self.log_mean(position), self.log_sd(), draws)
         return Effect(synapses=factors)
 
+    @classmethod
+    def label(cls, words: dict[str, str]) -> str:
+        return f"{by_way(words, 'stronger', 'weaker')} {which_synapses(words)}"
+
     def in_words(self) -> str:
         source, target = map(population_in_words, (self.source, self.target))
         return f"synapses from {source} onto {target} changed by {self.change_in_words()}"
@@ -90,6 +97,10 @@ class GainScaling(Scaling):
         gain[:, chosen] = np.exp(self.log_mean(position) + self.log_sd() * normal)
         return Effect(gain=gain)
 
+    @classmethod
+    def label(cls, words: dict[str, str]) -> str:
+        return f"{by_way(words, 'more', 'less')} output from {whose(words)}"
+
     def in_words(self) -> str:
-        whose = population_in_words(self.population)
-        return f"the output of {whose} changed by {self.change_in_words()}"
+        units = population_in_words(self.population)
+        return f"the output of {units} changed by {self.change_in_words()}"

@@ -14,6 +14,7 @@ from stressrnn.stress.operator import (
     Units,
     amount_in_words,
     population_in_words,
+    whose,
     within,
 )
 
@@ -40,6 +41,10 @@ class Silencing(Operator):
         gain = np.ones((len(position), len(chosen)))
         gain[:, chosen] = rank >= n_silent
         return Effect(gain=gain)
+
+    @classmethod
+    def label(cls, words: dict[str, str]) -> str:
+        return f"silencing of {whose(words).removeprefix('all ')}"
 
     def in_words(self) -> str:
         share = amount_in_words(self.fraction, ".0%")

@@ -43,10 +43,9 @@ class PendingJob:
         )
 
     def parcel(self, job: jobs.Job, plan: Plan) -> jobs.Parcel:
-        runs_users_code = (
-            any(item.sources for item in self.items) or self.planned.cohort.task.source
-        )
-        return jobs.Parcel(user_code.pickled(job), plan.workspace if runs_users_code else None)
+        own_task, own_items = self.planned.cohort.task.source, any(i.sources for i in self.items)
+        workspace = plan.workspace if own_task or own_items or plan.operators else None
+        return jobs.Parcel(user_code.pickled((job, plan.operators)), workspace)
 
     def store(self, job: jobs.Job, done: jobs.Done, folder: RunFolder) -> None:
         for k, (name, value) in enumerate(zip(self.names, done.values, strict=True)):

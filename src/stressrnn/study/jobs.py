@@ -20,6 +20,7 @@ from stressrnn.engine import choice, compiled_engine
 from stressrnn.experiments.design import Cohort
 from stressrnn.experiments.measurement import Result, Subject
 from stressrnn.model import network
+from stressrnn.stress import registry
 from stressrnn.study.folder import origin_of
 from stressrnn.study.plan import PlannedMeasurement
 from stressrnn.study.workspace import Workspace
@@ -46,6 +47,7 @@ class TrainingJob:
             seeds=seeds,
             stress=cohort.trained_under.operator(from_zero=True),
             engine=self.engine,
+            workers=1,
             **dict(cohort.recipe),
         )
         own_task = {}
@@ -101,7 +103,7 @@ Job = TrainingJob | MeasuringJob
 
 @dataclasses.dataclass(frozen=True)
 class Parcel:
-    """A job on its way to a worker. It can be unpacked only inside its workspace, if it has one."""
+    """A job and the users' operators, for a worker to unpack inside the workspace, if any."""
 
     pickled: bytes
     workspace: Workspace | None
@@ -126,7 +128,9 @@ def execute(parcel: Parcel) -> Done | Failure:
     try:
         _use_one_thread()
         with parcel.workspace.entered() if parcel.workspace else contextlib.nullcontext():
-            return Done(pickle.loads(parcel.pickled).run(), _versions())
+            job, operators = pickle.loads(parcel.pickled)
+            with registry.in_use(operators):
+                return Done(job.run(), _versions())
     except Exception as error:
         bad_input, where = isinstance(error, InputError), user_code.place_of(error)
         summary = str(error) if bad_input else f"{type(error).__name__}: {error}"

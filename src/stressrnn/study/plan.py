@@ -15,11 +15,15 @@ from stressrnn.experiments.experiment import Experiment
 from stressrnn.experiments.measurement import Measurement, Misdefined, Request, Subject
 from stressrnn.experiments.per_network import PerNetwork
 from stressrnn.model.network import Network, check_channels
-from stressrnn.stress import Stress, timing
+from stressrnn.stress import Stress, own, registry, timing
 from stressrnn.stress.draws import Sampler
+from stressrnn.stress.operator import Operator
 from stressrnn.study.reading import Entry, Study
 from stressrnn.study.workspace import Workspace
 from stressrnn.tasks.catalog import TaskSpec
+from stressrnn.training.constraints import frozen_synapses
+
+_DEPEND_ON_THE_NETWORK = {"stress on tau_factor", "stress on release_factor"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,10 +34,12 @@ class PlannedMeasurement:
     task: TaskSpec
     measurement: Measurement
     first_only: bool
+    operators: tuple[type, ...]
+    """The classes of the users' own that it applies."""
 
     @property
     def sources(self) -> list[user_code.Source]:
-        classes = [self.task.task_class, *self.measurement.users_classes()]
+        classes = [self.task.task_class, *self.measurement.users_classes(), *self.operators]
         return [source for source in map(user_code.source_of, classes) if source]
 
 
@@ -63,19 +69,22 @@ class Plan:
         self.study = study
         self.cohorts: dict[str, PlannedCohort] = {}
         self.sources: set[user_code.Source] = set()
+        self.operators: dict[str, type[Operator]] = {}
+        """Users' own, by the names that the study uses."""
         self._asked: set[tuple[str, str]] = set()
         self._experiments = []
         home = study.setup.folder
-        with user_code.inside(home):
+        with user_code.inside(home), registry.in_use(self.operators):
             for number, entry in enumerate(study.entries, 1):
                 with place(f"experiment {number} ({entry.name})"):
                     self._experiments.append(self._add_experiment(entry))
             self._apply_cohort_tables()
             limits.count(self.n_networks, "the number of networks in a study", limits.NETWORKS)
             self._health = self._add(health.NAME, map(_health_of, list(self.cohorts.values())), {})
+            self.sources.update(filter(None, map(user_code.source_of, self.operators.values())))
             self.workspace = Workspace.of(home, self.sources) if self.sources else None
             if self.sources:
-                user_code.pickled(list(self.cohorts.values()))  # which refuses what cannot travel
+                user_code.pickled([*self.cohorts.values(), self.operators])  # or it cannot travel
 
     @property
     def n_networks(self) -> int:
@@ -141,9 +150,11 @@ class Plan:
             planned.size = max(planned.size, cohort.size or 0)
             if (cohort.identity, key) not in self._asked:
                 self._asked.add((cohort.identity, key))
-                self._check(planned, request.task, request.measurement.stresses())
+                stresses = measurement.stresses()
+                self._check(planned, request.task, stresses)
+                operators = tuple(map(type, own.among(stresses)))
                 item = PlannedMeasurement(
-                    key, request.task, request.measurement, request.first_only
+                    key, request.task, measurement, request.first_only, operators
                 )
                 self.sources.update(item.sources)
                 planned.items.setdefault(experiment, []).append(item)
@@ -167,7 +178,9 @@ class Plan:
         if not cohort.files:
             with place("training"):
                 steps = max(task.n_steps for task, _ in cohort.recipe.stages(cohort.task.build()))
-                stress = cohort.trained_under.operator()
+                with place("frozen"):
+                    frozen_synapses(cohort.recipe.frozen, *cohort.circuit.signs_and_types())
+                stress = cohort.trained_under.operator(from_zero=True)
                 self._check(planned, cohort.task, [stress])
                 shape = Size(
                     cohort.circuit.n_units, steps, len(cohort.cell_types[0]), cohort.circuit.n_units
@@ -193,9 +206,9 @@ class Plan:
         for stress in filter(None, stresses):
             for name in stress.epochs:
                 timing.steps_of(name, task.example.epochs, task.example.mask.shape, task.dt_ms)
-            if "stress on tau_factor" in stress.features() and not cohort.files:
-                untrained = Network.create(task, **dict(cohort.circuit))
-                Sampler(stress, untrained, seed=0)  # which refuses time constants below the step
+            if own.among([stress]) or stress.features() & _DEPEND_ON_THE_NETWORK:
+                for network in cohort.examples():
+                    Sampler(stress, network, seed=0)  # which refuses what does not fit
         for tested in stresses:
             planned.engines.add(self._engine(cohort, tested or Stress()).name)
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import threading
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
@@ -16,6 +17,8 @@ from stressrnn.tasks.trials import Trials, time_average
 _BLOCK_TRIALS = 1000
 _BLOCK_VALUES = 2**22
 _REPEATED_TRIALS, _FINGERPRINT_TRIALS = 64, 256
+# Cohorts run on several threads, and a task may keep a state, as NeuroGym's do.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 class Task(Settings):
@@ -108,7 +111,8 @@ class Task(Settings):
         """`score`, checked. A trial whose outputs are not finite is wrong."""
         finite = np.isfinite(outputs)
         clean = outputs if finite.all() else np.where(finite, outputs, 0)
-        scores = {name: np.asarray(v, float) for name, v in self.score(trials, clean).items()}
+        with _ONE_AT_A_TIME:
+            scores = {name: np.asarray(v, float) for name, v in self.score(trials, clean).items()}
         if trials is not self.example and set(scores) != set(self.scores):
             raise InputError(
                 f"{type(self).__name__}.score gave {sorted(scores)} after {sorted(self.scores)}. "
@@ -222,7 +226,8 @@ class Task(Settings):
         return trials
 
     def _checked_draw(self, n: int, rng: np.random.Generator) -> Trials:
-        trials = self.draw(n, rng)
+        with _ONE_AT_A_TIME:
+            trials = self.draw(n, rng)
         if not isinstance(trials, Trials) or len(trials) != n:
             raise InputError(f"{type(self).__name__}.draw(n, rng) must return Trials of length n.")
         return trials.of_step(self.dt_ms)

@@ -1,18 +1,19 @@
 """`train` and `train_cohort`: fit networks to a task, with or without stress."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stressrnn._util import limits, progress
+from stressrnn._util import cores, limits
 from stressrnn._util import seeds as streams
-from stressrnn._util.errors import suggests_keywords
+from stressrnn._util.errors import InputError, not_a, suggests_keywords
 from stressrnn.engine import choice
 from stressrnn.engine.simulator import Ensemble, Simulator, check_cohort, simulators_for
 from stressrnn.model.network import Network
 from stressrnn.stress import Stress
+from stressrnn.stress.combined import checked_stress
 from stressrnn.tasks.task import Task, check_task
-from stressrnn.training import optimiser
-from stressrnn.training.loop import Trained, Trainer, unused_seed
+from stressrnn.training.loop import Own, Trained, Trainer, unused_seed
+from stressrnn.training.optimiser import Loss
 from stressrnn.training.recipe import Recipe
 
 _USUAL = Recipe()
@@ -32,13 +33,15 @@ def train(
     clip_norm: float = _USUAL.clip_norm,
     rate_penalty: float = _USUAL.rate_penalty,
     dale: str = _USUAL.dale,
+    frozen: Any = (),
     curriculum: Any = (),
-    loss: optimiser.Loss | None = None,
+    loss: Loss | None = None,
+    optimiser: Any = None,
     validate_every: int = 1000,
     snapshots_at: Sequence[int] = (),
     engine: str = "auto",
 ) -> Trained:
-    """Train a copy of a network with Adam.
+    """Train a copy of a network.
 
     Args:
         network: Where training starts. It is left as it is.
@@ -54,10 +57,14 @@ def train(
         rate_penalty: Weight of the mean squared rate in the loss.
         dale: How signs are kept. With `rectify` a weight at zero stays there, and with `clip` it
             can regrow.
+        frozen: What stays as it is: names of arrays or pathways, such as `["w_in", "i_to_e"]`, or
+            single weights, as in `{"w_rec": true_where_frozen}`.
         curriculum: Easier stages to train on first, such as
             `[{"steps": 2000, "task": {"delay_ms": 100}}]`.
         loss: Replaces the paper's loss and its rate penalty: `loss(rates, outputs, goal)`, written
             with `jax.numpy`.
+        optimiser: Any of Optax's, such as `optax.adamw(1e-3)`. It replaces Adam, its rate and the
+            rate's decay. Gradients are still clipped, and signs kept.
         validate_every: Steps between tests on held-out trials, which change no weight.
         snapshots_at: Numbers of steps after which to keep a copy of the network.
         engine: auto, native or jax.
@@ -84,8 +91,10 @@ def train(
         clip_norm=clip_norm,
         rate_penalty=rate_penalty,
         dale=dale,
+        frozen=frozen,
         curriculum=curriculum,
         loss=loss,
+        optimiser=optimiser,
         validate_every=validate_every,
         snapshots_at=snapshots_at,
         engine=engine,
@@ -107,23 +116,27 @@ def train_cohort(
     clip_norm: float = _USUAL.clip_norm,
     rate_penalty: float = _USUAL.rate_penalty,
     dale: str = _USUAL.dale,
+    frozen: Any = (),
     curriculum: Any = (),
-    loss: optimiser.Loss | None = None,
+    loss: Loss | None = None,
+    optimiser: Any = None,
     validate_every: int = 1000,
     snapshots_at: Sequence[int] = (),
     engine: str = "auto",
+    workers: int | None = None,
 ) -> list[Trained]:
-    """Train several networks of one shape. On a GPU, as many as fit its memory train at once.
+    """Train several networks, one on each core. On a GPU, those of one shape train at once.
 
     Args:
         networks: Where training starts.
         task: What they learn.
         seeds: One for each network.
         stress, steps, batch_size, learning_rate, decay_fraction, clip_norm, rate_penalty, dale,
-        curriculum, loss, validate_every, snapshots_at, engine: As for `train`.
+        frozen, curriculum, loss, optimiser, validate_every, snapshots_at, engine: As for `train`.
+        workers: Cores to use. By default, all.
 
     Returns:
-        What `train` gives for each, up to rounding.
+        What `train` gives for each: on a CPU to the last bit, and on a GPU up to rounding.
 
     Example:
         >>> untrained = [sr.Network.create(task, n_units=20, seed=k) for k in range(3)]
@@ -132,6 +145,8 @@ def train_cohort(
     """
     check_cohort(networks, seeds)
     check_task(task)
+    networks, seeds = list(networks), list(seeds)
+    stress = stress and checked_stress(stress)
     recipe = Recipe(
         steps=steps,
         batch_size=batch_size,
@@ -140,8 +155,11 @@ def train_cohort(
         clip_norm=clip_norm,
         rate_penalty=rate_penalty,
         dale=dale,
+        frozen=() if isinstance(frozen, Mapping) else frozen,
         curriculum=curriculum,
     )
+    _check_optimiser(optimiser, recipe)
+    own = Own(loss, optimiser, frozen if isinstance(frozen, Mapping) else {})
     stages = recipe.stages(task)
     every = limits.count(validate_every, "validate_every", limits.TRAINING_STEPS)
     validated = {*range(every, recipe.steps, every), recipe.steps}
@@ -152,18 +170,33 @@ def train_cohort(
     longest = max(stage.n_steps for stage, _ in stages)
     at_once = _networks_at_once(simulators[0], recipe, longest, own_loss=loss is not None)
 
-    results = []
-    with progress.bar(recipe.steps * len(networks), "Training") as bar:
-        for start in range(0, len(simulators), at_once):
-            part = slice(start, start + at_once)
-            trainer = Trainer(Ensemble(simulators[part]), seeds[part], recipe, task, loss)
-            for steps_made in trainer.run(stages, validated, kept):
-                bar.update(steps_made * len(trainer.seeds))
-            results += trainer.results(stress)
-    return results
+    def train_together(part: slice, advance: cores.Advance) -> list[Trained]:
+        trainer = Trainer(Ensemble(simulators[part]), seeds[part], recipe, task, own)
+        for steps_made in trainer.run(stages, validated, kept):
+            advance(steps_made * len(trainer.seeds))
+        return trainer.results(stress)
+
+    if choice.runs_networks_together(simulators[0].engine):
+        workers = 1
+    parts = [slice(start, start + at_once) for start in range(0, len(networks), at_once)]
+    done = cores.spread(train_together, parts, workers, recipe.steps * len(networks), "Training")
+    return [trained for part in done for trained in part]
+
+
+def _check_optimiser(optimiser: Any, recipe: Recipe) -> None:
+    if optimiser is None:
+        return
+    if not all(callable(getattr(optimiser, method, None)) for method in ("init", "update")):
+        raise not_a("an Optax optimiser, such as optax.adamw(1e-3)", optimiser)
+    if unused := recipe.changed().keys() & {"learning_rate", "decay_fraction"}:
+        raise InputError(
+            f"{min(unused)} is Adam's. Give your optimiser its own rate or schedule, as in "
+            "optax.sgd(0.1)."
+        )
 
 
 def _networks_at_once(simulator: Simulator, recipe: Recipe, n_steps: int, own_loss: bool) -> int:
     engine = simulator.engine
     needed = choice.bytes_to_train(engine, simulator.size(n_steps), recipe.batch_size, own_loss)
-    return max(1, choice.memory_budget(engine) // needed) if engine.trains_networks_together else 1
+    fitting = max(1, choice.memory_budget(engine) // needed)
+    return fitting if choice.runs_networks_together(engine) else 1

@@ -2,7 +2,7 @@
 
 import bisect
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -17,6 +17,7 @@ from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
 from stressrnn.training import optimiser
+from stressrnn.training.constraints import Constraints
 from stressrnn.training.recipe import Recipe
 
 _VALIDATION_TRIALS = 200
@@ -67,6 +68,22 @@ def learning_rates(
     return (recipe.learning_rate * share).astype(np.float32)
 
 
+@dataclasses.dataclass(frozen=True)
+class Own:
+    """What only Python can add to a recipe."""
+
+    loss: optimiser.Loss | None
+    optimiser: Any
+    frozen_entries: Mapping[str, Any]
+
+    def as_record(self) -> dict[str, Any]:
+        used = {
+            "own_optimiser": self.optimiser is not None,
+            "partly_frozen": [*self.frozen_entries],
+        }
+        return {"own_loss": self.loss is not None} | {k: v for k, v in used.items() if v}
+
+
 class Trainer:
     """Draws blocks of trials on the host, while the device works through the block before."""
 
@@ -76,14 +93,18 @@ class Trainer:
         seeds: Sequence[int],
         recipe: Recipe,
         task: Task,
-        loss: optimiser.Loss | None,
+        own: Own,
     ) -> None:
         self.ensemble, self.seeds, self.recipe, self.task = ensemble, seeds, recipe, task
-        self.rule = optimiser.UpdateRule(ensemble.engine, recipe.dale, loss)
-        self.signs = ensemble.place(
-            [optimiser.Signs.of(simulator.network) for simulator in ensemble.simulators]
+        self.own = own
+        self.rule = optimiser.UpdateRule(ensemble.engine, recipe.dale, own.loss, own.optimiser)
+        self.constraints = ensemble.place(
+            [
+                Constraints.of(simulator.network, recipe.frozen, own.frozen_entries)
+                for simulator in ensemble.simulators
+            ]
         )
-        self.state = optimiser.initial_state(ensemble.weights, self.signs)
+        self.state = optimiser.initial_state(self.rule, ensemble.weights, self.constraints)
         self.generators = [
             streams.generator(unused_seed(simulator.network, seed), "training trials")
             for simulator, seed in zip(ensemble.simulators, seeds, strict=True)
@@ -108,8 +129,8 @@ class Trainer:
                 last = min(stop, pauses[bisect.bisect(pauses, first)])
                 span = slice(first - start, last - start)
                 self.state, losses = optimiser.advance(
-                    self.rule, hyperparameters, self.state, self.signs, self.ensemble.model, block,
-                    span.start, span.stop,
+                    self.rule, hyperparameters, self.state, self.constraints, self.ensemble.model,
+                    block, span.start, span.stop,
                 )  # fmt: skip
                 self._collect(pending)  # waits for the block before, so two at most are in flight
                 pending = slice(first, last), losses, span
@@ -151,7 +172,7 @@ class Trainer:
             # One that was made from arrays was known by its weights, which have now changed.
             return trained.replace(meta=network.meta | {"animal": network.animal})
 
-        weights = unstack(optimiser.weights_of(self.state, self.signs, self.recipe.dale))
+        weights = unstack(optimiser.weights_of(self.state, self.constraints, self.recipe.dale))
         return [
             rebuilt(simulator.network, w)
             for simulator, w in zip(self.ensemble.simulators, weights, strict=True)
@@ -175,7 +196,7 @@ class Trainer:
                 "task": {"kind": type(task).__name__, **task.identity(), **task.changed()},
                 "recipe": self.recipe.model_dump(mode="json"),
                 "stress": stress.as_record() if stress else None,
-                "own_loss": self.rule.loss is not None,
+                **self.own.as_record(),
                 "seed": int(self.seeds[k]),
                 "engine": self.ensemble.engine.name,
                 "skipped_steps": skipped[k],

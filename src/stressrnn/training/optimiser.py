@@ -22,8 +22,8 @@ from stressrnn.engine.interface import (
 )
 from stressrnn.engine.simulator import Stacked, for_each_network
 from stressrnn.model.equations import Array
-from stressrnn.model.network import Network
 from stressrnn.tasks.trials import MASK_EPSILON
+from stressrnn.training.constraints import Constraints
 
 Scalar = Float32[Array, ""]
 _SHRINK = np.float32(2.0**-80)
@@ -40,36 +40,14 @@ class Goal(NamedTuple):
 Loss = Callable[[Rates, Outputs, Goal], Scalar]
 
 
-class Signs(NamedTuple):
-    """The sign that each weight keeps: +1, -1, or 0 where there is no synapse."""
-
-    rec: Float32[Array, "unit unit"]
-    inp: Float32[Array, "input unit"]
-    out: Float32[Array, "unit output"]
-
-    @classmethod
-    def of(cls, net: Network) -> "Signs":
-        """Inputs excite and E units are read out, unless the network's own weights differ."""
-        rec = net.mask * net.sign
-        inp = np.where(net.w_in < 0, -1, 1)
-        out = np.where(net.w_out == 0, net.sign > 0, np.sign(net.w_out))
-        return cls(*(np.ascontiguousarray(sign.T, np.float32) for sign in (rec, inp, out)))
-
-    def apply(self, function: Callable[[Any, Any], Any], weights: Weights) -> Weights:
-        """`function(sign, array)` for the three matrices."""
-        return weights._replace(
-            rec=function(self.rec, weights.rec),
-            inp=function(self.inp, weights.inp),
-            out=function(self.out, weights.out),
-        )
-
-
 class UpdateRule(NamedTuple):
     """The parts of an update that shape its program. The rest are numbers, in `Hyperparameters`."""
 
     engine: Engine
     dale: str
     loss: Loss | None
+    optimiser: Any = None
+    """One of Optax's, in place of Adam."""
 
 
 class Hyperparameters(NamedTuple):
@@ -80,7 +58,8 @@ class Hyperparameters(NamedTuple):
 
 class OptimiserState(NamedTuple):
     magnitudes: Weights
-    adam: Any
+    memory: Any
+    """What the optimiser keeps from step to step."""
     skipped: Int32[Array, ""]
 
 
@@ -89,26 +68,29 @@ Carry = tuple[OptimiserState, Float32[jax.Array, " step"]]
 _ADAM = optax.scale_by_adam()
 
 
-@jax.jit
-def initial_state(weights: Stacked[Weights], signs: Stacked[Signs]) -> Stacked[OptimiserState]:
-    def one(weights: Weights, signs: Signs) -> OptimiserState:
-        magnitudes = signs.apply(jnp.multiply, weights)
-        return OptimiserState(magnitudes, _ADAM.init(magnitudes), jnp.zeros((), jnp.int32))
+@partial(jax.jit, static_argnums=0)
+def initial_state(
+    rule: UpdateRule, weights: Stacked[Weights], constraints: Stacked[Constraints]
+) -> Stacked[OptimiserState]:
+    def one(weights: Weights, constraints: Constraints) -> OptimiserState:
+        magnitudes = constraints.with_signs(jnp.multiply, weights)
+        memory = (rule.optimiser or _ADAM).init(magnitudes)
+        return OptimiserState(magnitudes, memory, jnp.zeros((), jnp.int32))
 
-    return for_each_network(one, weights, signs)
+    return for_each_network(one, weights, constraints)
 
 
 @partial(jax.jit, static_argnums=2)
 def weights_of(
-    state: Stacked[OptimiserState], signs: Stacked[Signs], dale: str
+    state: Stacked[OptimiserState], constraints: Stacked[Constraints], dale: str
 ) -> Stacked[Weights]:
-    return for_each_network(partial(effective, dale=dale), state.magnitudes, signs)
+    return for_each_network(partial(effective, dale=dale), state.magnitudes, constraints)
 
 
-def effective(magnitudes: Weights, signs: Signs, dale: str) -> Weights:
+def effective(magnitudes: Weights, constraints: Constraints, dale: str) -> Weights:
     # Under "clip", magnitudes are never negative, and one at zero keeps its gradient.
     rectify = jax.nn.relu if dale == "rectify" else lambda magnitude: magnitude
-    return signs.apply(lambda sign, magnitude: sign * rectify(magnitude), magnitudes)
+    return constraints.with_signs(lambda sign, magnitude: sign * rectify(magnitude), magnitudes)
 
 
 def objective(goal: Goal, n_units: int, rate_penalty: Scalar | float) -> Objective:
@@ -139,30 +121,43 @@ def _update(
     rule: UpdateRule,
     hyperparameters: Hyperparameters,
     state: OptimiserState,
-    signs: Signs,
+    constraints: Constraints,
     model: Model,
     batch: Batch,
     goal: Goal,
 ) -> tuple[OptimiserState, Scalar]:
-    weights, to_magnitudes = jax.vjp(lambda m: effective(m, signs, rule.dale), state.magnitudes)
-    if (own := rule.loss) is None:
-        wanted = objective(goal, model.n_units, hyperparameters.rate_penalty)
-        loss, gradient = rule.engine.loss_and_gradient(weights, model, batch, wanted)
-    else:
-        loss, gradient = jax.value_and_grad(
-            lambda weights: own(*rule.engine.rollout(weights, model, batch), goal)
-        )(weights)
-    (gradient,) = to_magnitudes(gradient)
+    as_weights = partial(effective, constraints=constraints, dale=rule.dale)
 
-    gradient = _tamed(gradient, hyperparameters.clip_norm)
+    def loss_at(magnitudes: Weights) -> Scalar:
+        rates, outputs = rule.engine.rollout(as_weights(magnitudes), model, batch)
+        return rule.loss(rates, outputs, goal) if rule.loss else wanted.loss(rates, outputs)
+
+    wanted = objective(goal, model.n_units, hyperparameters.rate_penalty)
+    if rule.loss:
+        loss, gradient = jax.value_and_grad(loss_at)(state.magnitudes)
+    else:
+        weights, to_magnitudes = jax.vjp(as_weights, state.magnitudes)
+        loss, gradient = rule.engine.loss_and_gradient(weights, model, batch, wanted)
+        (gradient,) = to_magnitudes(gradient)
+
+    gradient = _tamed(constraints.where_free(gradient), hyperparameters.clip_norm)
     norm = optax.tree.norm(gradient)
     clipped = optax.tree.scale(jnp.minimum(1, hyperparameters.clip_norm / norm), gradient)
-    direction, adam = _ADAM.update(clipped, state.adam)
-    magnitudes = optax.tree.add_scale(state.magnitudes, -hyperparameters.learning_rate, direction)
+    if rule.optimiser is None:
+        direction, memory = _ADAM.update(clipped, state.memory)
+        update = optax.tree.scale(-hyperparameters.learning_rate, direction)
+    else:
+        for_line_searches = {"value": loss, "grad": gradient, "value_fn": loss_at}
+        update, memory = optax.with_extra_args_support(rule.optimiser).update(
+            clipped, state.memory, state.magnitudes, **for_line_searches
+        )
+    magnitudes = optax.tree.add(state.magnitudes, constraints.where_free(update))
     if rule.dale == "clip":
-        magnitudes = signs.apply(lambda _, magnitude: jnp.maximum(magnitude, 0), magnitudes)
+        magnitudes = constraints.with_signs(lambda _, size: jnp.maximum(size, 0), magnitudes)
+    if constraints.lowest_x0 is not None:
+        magnitudes = magnitudes._replace(x0=jnp.maximum(magnitudes.x0, constraints.lowest_x0))
     finite = jnp.isfinite(norm) & jnp.isfinite(loss)
-    moved = OptimiserState(magnitudes, adam, state.skipped)
+    moved = OptimiserState(magnitudes, memory, state.skipped)
     stayed = state._replace(skipped=state.skipped + 1)
     return optax.tree.where(finite, moved, stayed), jnp.asarray(loss, jnp.float32)
 
@@ -172,7 +167,7 @@ def advance(
     rule: UpdateRule,
     hyperparameters: Hyperparameters,
     state: Stacked[OptimiserState],
-    signs: Stacked[Signs],
+    constraints: Stacked[Constraints],
     model: Stacked[Model],
     block: Stacked[tuple[Batch, Goal]],
     first: int,
@@ -184,15 +179,15 @@ def advance(
     """
     n_steps = len(hyperparameters.learning_rate)
 
-    def train(state: OptimiserState, signs: Signs, model: Model, block: Any) -> Carry:
+    def train(state: OptimiserState, constraints: Constraints, model: Model, block: Any) -> Carry:
         batches = jax.tree.map(lambda a: a.reshape(n_steps, len(a) // n_steps, *a.shape[1:]), block)
 
         def step(k: Integer[Array, ""], carry: Carry) -> Carry:
             now = hyperparameters._replace(learning_rate=hyperparameters.learning_rate[k])
             batch, goal = jax.tree.map(lambda array: array[k], batches)
-            state, loss = _update(rule, now, carry[0], signs, model, batch, goal)
+            state, loss = _update(rule, now, carry[0], constraints, model, batch, goal)
             return state, carry[1].at[k].set(loss)
 
         return jax.lax.fori_loop(first, stop, step, (state, jnp.zeros(n_steps, jnp.float32)))
 
-    return for_each_network(train, state, signs, model, block)
+    return for_each_network(train, state, constraints, model, block)

@@ -2,13 +2,14 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from stressrnn._util import limits
 from stressrnn._util.errors import InputError, place
 from stressrnn._util.settings import (
     FirstDefault,
     Fraction,
+    Name,
     NonNegative,
     Positive,
     Settings,
@@ -24,6 +25,10 @@ class Stage(Settings):
 
     steps: int = Field(ge=1)
     task: dict[str, Any]
+
+
+def _in_order(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted(set(names)))
 
 
 class Recipe(Settings):
@@ -43,6 +48,8 @@ class Recipe(Settings):
     """Weight of the mean squared rate in the loss."""
     dale: Annotated[str, one_of(("rectify", "clip"), "way to keep signs")] = "rectify"
     """rectify: a weight is relu(parameter), so zeros stay. clip: zeros can regrow."""
+    frozen: Annotated[tuple[Name, ...], BeforeValidator(as_list), AfterValidator(_in_order)] = ()
+    """What training leaves as it is: w_rec, w_in, w_out, x0, b_rec, b_out, or pathways."""
     curriculum: Annotated[tuple[Stage, ...], BeforeValidator(as_list)] = ()
     """Stages that come first, such as [{ steps = 2000, task = { delay_ms = 100 } }]."""
 

@@ -99,7 +99,7 @@ class Energy(GroupExperiment):
         figure, [axes] = style.grid(1, 3, (3.6, 3.1), width_ratios=[1, 0.8, 1.3])
         bars, deviations, pathways = axes
         colours, deltas = style.colours(data.groups), sorted(self.deltas)
-        magnitude = f"Magnitude of {style.short(self.stress)}"
+        magnitude = panels.magnitude_of(self.stress)
         _draw_parts(bars, data, deltas)
         bars.set(xlabel=magnitude, ylabel=panels.label("energy"))
 

@@ -26,6 +26,7 @@ from stressrnn.experiments.measurement import (
 from stressrnn.experiments.outcomes import Analysis
 from stressrnn.plot import marks, style, trial_panels
 from stressrnn.stress import Stress
+from stressrnn.stress.names import is_all_shipped
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
 
@@ -129,7 +130,8 @@ class StressResponse(GroupExperiment):
         layout: Any = figure.add_gridspec(len(heights), 1, height_ratios=heights)
 
         circuit, task = layout[0].subgridspec(1, 2, width_ratios=[1, 1.7]).subplots()
-        trial_panels.circuit(circuit, largest.operator() or Stress())
+        shipped = is_all_shipped(largest.stress)  # a report runs no user's operator
+        trial_panels.circuit(circuit, (shipped and largest.operator()) or Stress())
         if "trial" in data.tables:
             trial_panels.task(task, data.tables["trial"].drop_duplicates("time_ms"))
         else:

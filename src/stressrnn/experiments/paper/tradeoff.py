@@ -24,7 +24,7 @@ from stressrnn.experiments.measurement import Request
 from stressrnn.experiments.outcomes import Analysis
 from stressrnn.experiments.paper.delay import DELAYS_MS, over_delays
 from stressrnn.plot import marks, style
-from stressrnn.stress.names import largest_magnitude
+from stressrnn.stress.names import is_all_shipped, largest_magnitude
 
 SWEEPS = {"train_delta": "training magnitudes", "n_units": "sizes"}
 _AXES = {"train_delta": "Training magnitude", "n_units": "Size (units)"}
@@ -51,7 +51,7 @@ class Tradeoff(OneOperator):
 
     @property
     def magnitudes(self) -> list[float]:
-        most = largest_magnitude(self.stress)
+        most = largest_magnitude(self.stress) if is_all_shipped(self.stress) else 1
         return sorted(self.train_deltas or (delta for delta in _TRAIN_DELTAS if delta <= most))
 
     def requests(self, setup: Setup) -> Iterator[Request]:
