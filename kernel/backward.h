@@ -74,7 +74,7 @@ class Backward {
       const Bits* listed = w.listed;
       const float* dots = trial.dots;
       with_activation(p.activation, [&](auto f) {
-        if (forward_.has_rows_apart() || p.gain.data || out.rate_cotangent) {
+        if (forward_.has_units_apart() || p.gain.data || out.rate_cotangent) {
           const float* gathered = gather(trial, t, roles[g]);
           move_adjoint(f, trial, t, roles[g], [=](size_t i) { return load(gathered + i); });
         } else {
@@ -114,7 +114,7 @@ class Backward {
     const size_t padded = w.padded;
     for (size_t i = 0; i < padded; i += kLanes)
       store(to + i, deal_to_lanes(dots, listed[i / kLanes]));
-    if (forward_.has_rows_apart()) {
+    if (forward_.has_units_apart()) {
       const Rows rows = forward_.own_rows(trial, t, kWithoutInputs, t & 1);
       dot_rows<1>(rows, signal_at(trial, t), trial.own_dots, 0);
       for (size_t v = forward_.first_own / kLanes, i = v * kLanes; i < padded; i += kLanes, ++v) {

@@ -86,12 +86,12 @@ class Forward : public Synapses {
   // Trials side by side share each load of a weight, but each multiplies rows that only the others
   // need. One alone is as fast while its active rows stay in the L1 cache and loads are wide.
   bool worth_sharing() const {
-    if (2 * own_count > p.units) return false;
+    if (2 * own_units > p.units) return false;
     if (p.activation != stressrnn::kRelu || p.units > 256) return true;
-    if (!own_count && kLanes < 16) return true;
-    // With own rows, sharing changes the order of a sum. A batch of training is always the same
-    // batch, but an observed trial must not depend on those before it.
-    if (own_count && !keep_history_) return false;
+    if (!own_units && kLanes < 16) return true;
+    // Where units have own rows, sharing changes the order of a sum. A batch of training is always
+    // the same, but an observed trial must not depend on those before it.
+    if (own_units && !keep_history_) return false;
     return mostly_active_;
   }
 
@@ -110,12 +110,20 @@ class Forward : public Synapses {
   int multiply(Trial* trials, int t) const {
     const float* sent = p.gain.data ? trials->sent : trials->activity + slot(t) * w.sources;
     const float* start = p.current.data ? trials->current : nullptr;
+    const auto add_own_rows = [&] {
+      for (size_t g = 0; g < G; ++g) {
+        const Rows own = own_rows(trials[g], slot(t), kWithInputs, t & 1);
+        const float* its_start = start ? start + g * w.apart : nullptr;
+        combine_rows<1>(own, sent + g * w.apart, its_start, trials[g].product, 0);
+      }
+      start = trials->product;
+    };
+    // Own rows come last on the way up and first on the way down, as the inputs do in one list.
+    if (has_rows_apart() && t & 1) add_own_rows();
     const Rows common = common_rows<G>(trials, slot(t), kWithInputs, t & 1);
     combine_rows<G>(common, sent, start, trials->product, w.apart);
-    for (size_t g = 0; g < G && has_rows_apart(); ++g) {
-      const Rows own = own_rows(trials[g], slot(t), kWithInputs, t & 1);
-      combine_rows<1>(own, sent + g * w.apart, trials[g].product, trials[g].product, 0);
-    }
+    start = trials->product;
+    if (has_rows_apart() && !(t & 1)) add_own_rows();
     return common.count;
   }
 

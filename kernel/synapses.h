@@ -77,12 +77,13 @@ class Synapses {
     return listed_rows(trial.matrix, end, reversed);
   }
 
-  bool has_rows_apart() const { return own_count && !alone; }
+  bool has_units_apart() const { return own_units && !alone; }
+  bool has_rows_apart() const { return (own_units || p.input_gain.data) && !alone; }
 
   const stressrnn::Problem p;
   Workspace w;
   const Normals normals;
-  int own_count = 0, first_own = 0;
+  int own_units = 0, first_own = 0;
   bool alone = true;  // whether trials run one at a time, in the first trial's arrays
 
  private:
@@ -112,7 +113,7 @@ class Synapses {
   void make_own(int j) {
     w.own[j / kLanes] |= Bits(1 << j % kLanes);
     w.is_own[j] = -1;
-    if (own_count++ == 0) first_own = j;
+    if (j < p.units && own_units++ == 0) first_own = j;
   }
 
   void lay_out_unit(int j) {

@@ -234,7 +234,7 @@ def test_a_realised_stress_is_the_first_trials(task, small):
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
-@pytest.mark.parametrize("name", ["w_up+r_i_up", "w_i_to_e_up@delay", "current_up"])
+@pytest.mark.parametrize("name", ["w_up+r_i_up", "w_i_to_e_up@delay", "current_up+input_up"])
 def test_chunks_change_nothing(task, small, monkeypatch, activation, name):
     small = small.replace(activation=activation)
     options = {"stress": sr.stress.named(name, (0, 0.1)), "engine": "native"}

@@ -23,7 +23,7 @@ ENGINES = ("auto", *_KINDS)
 
 _CACHED_UNITS = 1000
 _PROBE_STEPS = 20
-_CPU_BATCH_BYTES = 2**26
+_CPU_BATCH_BYTES = 2**25  # small enough for the allocator to use the same pages again
 _in_use: contextvars.ContextVar[set[str]] = contextvars.ContextVar("engines in use")
 
 
