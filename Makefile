@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard kernel/*)
 
-.PHONY: demo test lint pages docs benchmark examples
+.PHONY: demo test lint pages docs benchmark examples reference
 
 demo: .venv/has-core
 	$(BIN)/stressrnn run demo --out runs/demo
@@ -31,6 +31,9 @@ examples: demo
 	  name=$$(grep -m 1 ",$$group," runs/demo/tables/networks.csv | cut -d , -f 1); \
 	  cp runs/demo/networks/$$name.npz src/stressrnn/examples/$$group.npz || exit; \
 	done
+
+reference: .venv/has-core
+	$(BIN)/python scripts/build_reference.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -131,15 +131,17 @@ def main() -> None:
     parser.add_argument(
         "--weights", nargs="*", choices=["trained", "new"], default=["trained", "new"]
     )
+    parser.add_argument("--rows", type=int, nargs="*", default=range(len(CASES)), help="from 0")
     parser.add_argument("--engine", default="auto")
     parser.add_argument("--studies", action="store_true", help="time whole studies instead")
     parser.add_argument("--cores", action="store_true", help="time the cohort calls instead")
     options = parser.parse_args()
+    cases = [CASES[k] for k in options.rows]
     if options.cores:
         return cores()
     if options.studies:
         row("Model", "Stress", *(f"{n} units (s)" for n in options.units), header=True)
-        for model, operator in CASES:
+        for model, operator in cases:
             nets = [network(model, operator, n, trained=False) for n in options.units]
             row(
                 model,
@@ -152,7 +154,7 @@ def main() -> None:
         for weights in options.weights:
             print(f"\n{n_units} units, {weights} weights: µs a trial (times as fast as plain JAX)")
             row("Model", "Stress", "`train`", "`evaluate`", "`simulate`", header=True)
-            for model, operator in CASES:
+            for model, operator in cases:
                 net = network(model, operator, n_units, weights == "trained")
                 with np.errstate(all="ignore"):
                     cells = ratios(net, operator, options.engine, weights == "trained")

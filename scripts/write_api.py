@@ -11,7 +11,9 @@ import stressrnn as sr
 from stressrnn.analysis.dynamics import Point, Points
 from stressrnn.analysis.subspace import Geometry
 from stressrnn.engine.simulation import Run
-from stressrnn.screening.fit import Screen
+from stressrnn.screening.answer import Answer
+from stressrnn.screening.reference import Reference
+from stressrnn.screening.verdict import Screen
 from stressrnn.study.estimate import Estimate
 from stressrnn.study.results import Results
 from stressrnn.training.loop import Trained
@@ -45,6 +47,10 @@ def returned(*classes: type) -> dict[str, Any]:
 
 
 SECTIONS = {
+    "The screen": public("sr", "screen")
+    | public("sr.examples", "table")
+    | public("sr.analysis", "reference responses screen")
+    | returned(Answer, Screen, Reference),
     "Studies": public("sr", "run_study open_run plan_study") | returned(Results, Estimate),
     "Networks": public("sr", "Network load import_network") | public("sr.examples", "load"),
     "Training and testing": public("sr", "train train_cohort simulate evaluate evaluate_cohort")
@@ -59,15 +65,15 @@ SECTIONS = {
     )
     | public("sr.analysis", "geometry trajectories decode refit_threshold fixed_points points_from")
     | public("sr.analysis", "topology density reciprocity shuffled_within_blocks pruned")
-    | public("sr.analysis", "responses screen relearn recovery plasticity")
-    | returned(Geometry, Points, Point, Screen),
+    | public("sr.analysis", "relearn recovery plasticity")
+    | returned(Geometry, Points, Point),
     "Statistics": public("sr.analysis.statistics", "welch t_test equivalence wilcoxon mann_whitney")
     | public("sr.analysis.statistics", "brown_forsythe regression benjamini_hochberg Outcome"),
     "Your own experiments": public("sr.experiments", "PerNetwork Experiment Data Analysis"),
     "Drawing": public("sr.plot", "grid colours dots curve"),
 }
 NOTES = {
-    "Stress": "`sr.stress.OPERATORS` are the paper's eight, `sr.stress.SCALINGS` the screen's 16.",
+    "Stress": "`sr.stress.OPERATORS` are the paper's eight of the 16 `sr.stress.SCALINGS`.",
     "Tasks": "The shipped tasks are [listed here](tasks.md).",
 }
 

@@ -266,7 +266,7 @@ def test_screen():
     done = Analysed(
         "screen", table(["accuracy", "r_e"], conditions, value, ["naive"]), signatures=signatures
     )
-    assert done.tables["screen"]["consistent"].tolist() == [True, False]
+    assert done.tables["screen"]["consistent"].tolist() == [True, False, False, False]
     assert "One candidate of 2 fits: r_down at 0.4" in done.text
 
 

@@ -46,7 +46,7 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
                 console.push(line)
         elif language == "sh":
             printed = cli(*shlex.split(code)[1:])
-            assert "Report: " in printed or "Estimated time" in printed
+            assert "Report: " in printed or "Estimated time" in printed or "Wrote" in printed
 
 
 @pytest.mark.parametrize("name", ["keys", "api"])

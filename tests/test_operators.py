@@ -149,3 +149,19 @@ def test_they_train_test_and_screen_in_a_study(tmp_path):
     """
     run(tmp_path, study)
     assert set(table(tmp_path / "out")["stress"]) == {"none", name, "tau_e_down", "lesion_e"}
+
+
+def test_one_animal_loses_the_same_units_however_they_are_taken(task, small):
+    made = sr.Network.from_arrays(
+        small.w_rec, small.w_in, small.w_out, dt_ms=20, tau_ms=100, activation="relu", noise=0
+    )
+
+    def lost(network, name):
+        stressed = realise(network, sr.stress.named(name, 0.25), during=["delay"])
+        return np.flatnonzero(~stressed.w_rec.any(axis=0)).tolist()
+
+    lesioned = lost(made, "lesion_e")
+    assert len(lesioned) == 4 and lesioned != lost(made.replace(animal=2), "lesion_e")
+    assert lesioned == lost(made.replace(w_rec=0.9 * made.w_rec), "lasting(silence_e)@delay")
+    with pytest.raises(sr.InputError, match="second hit"):
+        sr.stress.named("lesion_e=0.1+lesion_e")

@@ -93,7 +93,7 @@ def test_it_trains_and_is_screened(task, small):
         (lambda n, d, rng: Change(release_factor=2), "short_term_plasticity"),
         (lambda n, d, rng: Change(synapses=n.mask), "both synapses and synapse_factor"),
         (lambda n, d, rng: Change(synapses=n.w_rec, synapse_factor=2), "only 0 and 1"),
-        (lambda n, d, rng: Change(synapses=n.mask, synapse_factor=n.w_rec), "one synapse_factor"),
+        (lambda n, d, rng: Change(synapses=n.mask, synapse_factor=n.w_rec), "must be one number"),
         (lambda n, d, rng: Change(synapses=rng.random((20, 20)) < d, synapse_factor=2), "lasting"),
         (lambda n, d, rng: {"gain": 1}, "must return a sr.stress.Change"),
     ],
@@ -105,6 +105,24 @@ def test_a_faulty_one_is_refused(task, small, change, cause):
 
     with pytest.raises(sr.InputError, match=cause):
         sr.evaluate(small, task, stress=Faulty(), n_trials=5)
+
+
+def test_a_name_that_could_mean_two_operators_is_refused(monkeypatch):
+    monkeypatch.setattr("stressrnn.stress.registry._defined", {})
+
+    class Lesion(Patchy):
+        pass
+
+    with pytest.raises(sr.InputError, match="python:Lesion"):
+        sr.stress.named("w_up+Lesion")
+    assert [str(sr.stress.named(n)) for n in (Lesion, "lesion")] == [
+        "lesion at 0.5",
+        "50% of all units removed",
+    ]
+    with pytest.raises(sr.InputError, match="with no type"):
+
+        class Typed(Patchy):
+            max_delta: float = 5
 
 
 def test_every_kind_has_words():

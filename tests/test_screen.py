@@ -1,10 +1,12 @@
+"""The screen of typed signatures, on responses with a closed form and on real networks."""
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import stressrnn as sr
 from stressrnn import analysis
-from stressrnn.screening.signatures import with_pairs
+from stressrnn.screening.candidates import with_pairs
 
 METRICS = ["r_e", "r_i", "h_e_to_e", "mse"]
 SLOPES = {  # log change per unit of magnitude; the twins differ in h_e_to_e alone
@@ -51,33 +53,46 @@ def measured(name, delta, metrics, sem=2):
 def test_a_planted_mechanism_is_found_between_grid_points(responses):
     found = analysis.screen(responses, measured("twin_b", 0.37, METRICS))
     best = found.table.iloc[0]
-    assert found.consistent == ["twin_b"] and found.table["rank"].tolist() == [1, 2, 3, 4]
+    assert found.consistent == ["twin_b"]
+    assert found.table["probability"].sum() == pytest.approx(1) and best["probability"] > 0.99
     assert (
         best["delta"] == pytest.approx(0.37, abs=0.05)
         and best["delta_low"] < 0.37 < best["delta_high"]
     )
-    assert "One candidate" in str(found) and found.next_measurements.empty
+    assert str(found).startswith("The most probable") and found.next_measurements.empty
 
 
 def test_twins_tie_and_what_separates_them_is_proposed(responses):
     found = analysis.screen(responses, measured("twin_a", 0.4, ["r_e", "r_i"]))
     assert set(found.consistent) == {"twin_a", "twin_b"}
-    assert found.table["rank"].tolist() == [1, 1, 3, 4]
+    assert found.table["rank"].tolist() == [1, 1, 3, 4, 5, 6]
+    assert found.table["family"].iloc[0] in ("twin_a / twin_b", "twin_b / twin_a")
     proposed = found.next_measurements.query("rank == 1").set_index("candidate")
     assert set(proposed["metric"]) == {"h_e_to_e"}
     assert proposed.at["twin_a", "high"] < 0 < proposed.at["twin_b", "percent"]
-    assert "They tie" in str(found)
+    assert "cannot tell them apart" in str(found)
 
 
-def test_nothing_is_predicted_below_the_magnitudes_simulated(responses):
-    signatures = measured("twin_a", 0.6, ["r_e", "r_i"])
-    whole = analysis.screen(responses, signatures).next_measurements
-    half = whole.query("condition == 'half the stress' and metric == 'r_e'")
-    true = 100 * np.expm1(-2 * 0.3)
-    assert ((half["low"] < true) & (true < half["high"])).tolist() == [True, True]
-    coarse = responses.query("stress == 'none' or delta >= 0.5")
-    found = analysis.screen(coarse, signatures).next_measurements
-    assert set(found["condition"]) == {"the same stress"}
+def test_a_measure_can_be_unchanged(responses):
+    assert (
+        analysis.screen(responses, {"r_e": "down", "h_e_to_e": "Unchanged"}).consistent[0]
+        == "other"
+    )
+    assert (
+        analysis.screen(responses, dict.fromkeys(METRICS, "unchanged")).consistent[0] == "no change"
+    )
+
+
+def test_a_pair_has_magnitudes_of_its_own(responses):
+    named = responses.replace({"stress": {"twin_b": "r_e_down", "other": "r_i_up"}})
+    named = named.query("stress in ['none', 'r_e_down', 'r_i_up']")
+    logs = 0.7 * np.array(SLOPES["twin_b"]) + 0.2 * np.array(SLOPES["other"])
+    given = {
+        m: {"percent": 100 * np.expm1(z), "sem": 0.5} for m, z in zip(METRICS, logs, strict=True)
+    }
+    pair = analysis.screen(named, given, pairs=True).table.set_index("kind").loc["pair"]
+    assert pair["candidate"] == "r_e_down+r_i_up" and pair["consistent"]
+    assert pair["second_delta_low"] < 0.2 < pair["second_delta_high"] < 0.7 < pair["delta_high"]
 
 
 def test_the_true_mechanism_is_kept_about_as_often_as_promised():
@@ -106,7 +121,7 @@ def test_directions_are_met_by_most_networks(responses):
 )
 def test_impossible_signatures_name_no_winner(responses, impossible):
     found = analysis.screen(responses, impossible)
-    assert not found.consistent and str(found).startswith("None fits")
+    assert not found.consistent and str(found).startswith("None of these explains")
     assert not any(name in str(found) for name in SLOPES)
 
 
@@ -116,8 +131,8 @@ def test_undefined_and_runaway_measures_do_not_stop_it(responses):
     broken.loc[(broken["stress"] == "opposite") & (broken["delta"] == 1), "value"] = np.inf
     broken.loc[(broken["stress"] == "none") & (broken["network"] == 0), "value"] = 0
     table = analysis.screen(broken, measured("twin_b", 0.37, METRICS)).table.set_index("candidate")
-    assert table["consistent"].to_dict() == {name: name == "twin_b" for name in SLOPES}
-    assert (table["n"] == 9).all() and "undefined" in table.at["other", "note"]
+    assert table.index[table["consistent"]].tolist() == ["twin_b"]
+    assert table.at["twin_b", "n"] == 9 and "undefined" in table.at["other", "note"]
 
 
 def test_a_real_network_gives_up_its_mechanism(task, naive):
@@ -136,7 +151,6 @@ def test_a_real_network_gives_up_its_mechanism(task, naive):
         table, {m: {"percent": change[m], "sem": 5} for m in ("r_e", "r_i", "h_i_to_e")}
     )
     assert found.consistent[0] == "r_i_up" and "r_e_down" not in found.consistent
-    assert "one network" in str(found)
 
 
 def test_pairs_act_on_different_targets():
@@ -167,20 +181,6 @@ def test_networks_that_run_away_make_no_candidate_fit(responses):
     table = pd.concat([responses, wild])
     fell = analysis.screen(table, {"r_e": {"percent": -35, "sem": 5}})
     assert set(fell.consistent) == {"twin_a", "twin_b", "other"}
-    for percent in (0, 60):  # it may fit these, but only where its networks really do
-        found = analysis.screen(table, {"r_e": {"percent": percent, "sem": 5}})
-        assert found.table.set_index("candidate").at["wild", "delta_high"] < 0.06
-
-
-def test_a_change_that_no_network_shows_does_not_fit_however_they_spread():
-    falls = [0.94, 0.9, 0.68, 0.65, 0.62, 0.6]
-    rows = [(k, "none", 0.0, "r_e", 1.0) for k in range(6)]
-    rows += [(k, "falls", 0.1, "r_e", level) for k, level in enumerate(falls)]
-    table = pd.DataFrame(rows, columns=["network", "stress", "delta", "metric", "value"])
-    fits = [
-        analysis.screen(table, {"r_e": {"percent": p, "sem": 0.05}}).consistent for p in (-0.4, -30)
-    ]
-    assert fits == [[], ["falls"]]
 
 
 def test_real_networks_that_speed_up_do_not_explain_a_fall(task, naive):

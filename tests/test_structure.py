@@ -20,8 +20,8 @@ TREES = {
     for path in SOURCE.rglob("*.py")
 }
 LAYERS = [
-    *("_util", "model", "stress", "tasks", "engine", "training", "analysis", "screening"),
-    *("interop", "examples", "presets", "plot", "experiments", "replication", "report", "study"),
+    *("_util", "model", "stress", "tasks", "engine", "training", "analysis", "interop"),
+    *("presets", "examples", "plot", "screening", "experiments", "replication", "report", "study"),
     *("cli", "__main__", "__init__"),
 ]
 

@@ -12,6 +12,7 @@ from .engine.simulation import simulate as simulate
 from .interop.networks import import_network as import_network
 from .model.network import Network as Network
 from .model.network import load as load
+from .screening.answer import screen as screen
 from .study.results import open_run as open_run
 from .study.running import plan_study as plan_study
 from .study.running import run_study as run_study

@@ -122,13 +122,65 @@ def run(
 
 
 @app.command()
+def screen(
+    data: Annotated[
+        Path, typer.Argument(help="A CSV, TSV or Excel table. `stressrnn init mice` writes one.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The report's folder. Default: runs/DATA.")
+    ] = None,
+    control: Annotated[str | None, typer.Option(metavar="NAME", help="The control group.")] = None,
+    treated: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The group to compare, among several.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OURS=THEIRS", help="What a heading means, as in animal=subjid."),
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet.")] = None,
+    chance: Annotated[float, typer.Option(help="The accuracy of guessing in your task.")] = 0.5,
+    reference: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A reference of your own networks.")
+    ] = None,
+) -> None:
+    """Say which changes to a circuit could explain a table of recordings."""
+    with _plain_errors():
+        from stressrnn.screening.page import check_usable
+
+        check_usable(folder := (out or Path("runs", data.stem)).expanduser())
+        answer = stressrnn.screen(
+            data,
+            control=control,
+            treated=treated,
+            columns=_headings(column or []),
+            sheet=sheet,
+            chance=chance,
+            reference=reference,
+        )
+        print("\n".join(answer.how_read), end="\n\n")
+        print(answer.means.to_string(index=False, float_format="{:.3g}".format), end="\n\n")
+        print(answer, end="\n\n")
+        print(f"Report: {answer.save(folder)}")
+
+
+def _headings(mappings: list[str]) -> dict[str, str]:
+    headings = {}
+    for mapping in mappings:
+        ours, equals, theirs = mapping.partition("=")
+        if not equals or ours in headings:
+            raise InputError(f"give --column once for each name, as OURS=THEIRS, not {mapping!r}.")
+        headings[ours] = theirs
+    return headings
+
+
+@app.command()
 def init(
-    preset: Annotated[str, typer.Argument(help=f"One of {', '.join(presets.names())}.")],
+    preset: Annotated[str, typer.Argument(help=f"One of {', '.join(presets.names())}; or mice.")],
     file: Annotated[Path | None, typer.Argument(help="Default: PRESET.toml.")] = None,
 ) -> None:
-    """Write a commented study file to edit."""
+    """Write a commented study file to edit or, for `mice`, a made-up table to screen."""
     with _plain_errors():
-        source = presets.path(preset)
+        source = presets.MADE_UP_TABLE if preset.lower() == "mice" else presets.path(preset)
         target = file or Path(source.name)
         with target.open("xb") as written:
             written.write(source.read_bytes())

@@ -11,7 +11,8 @@ _own_name, _, _own_names = lazy_loader.attach_stub(__name__, __file__)
 # Users reach the screen from here too, though it lives in a package that builds on this one.
 _OF_THE_SCREEN = {
     "responses": "stressrnn.screening.simulation",
-    "screen": "stressrnn.screening.fit",
+    "screen": "stressrnn.screening.signatures",
+    "reference": "stressrnn.screening.building",
 }
 
 __all__ = sorted([*_own_names, *_OF_THE_SCREEN])

@@ -18,6 +18,7 @@ from stressrnn.model.network import Network, check_channels
 from stressrnn.stress import Stress, timing
 from stressrnn.stress.combined import checked_stress
 from stressrnn.stress.draws import Sampler
+from stressrnn.stress.operator import PerTrial
 from stressrnn.tasks.task import Task, check_task
 from stressrnn.tasks.trials import Trials
 
@@ -58,8 +59,8 @@ class Simulator:
         variables = len(jax.tree.leaves(equations.initial_state(self.network.x0, self.model.cells)))
         return Size(self.network.n_units, n_steps, len(self.cell_types), stressed_rows, variables)
 
-    def batch(self, trials: Trials) -> Batch:
-        """Give these trials their numbers and their stress."""
+    def batch(self, trials: Trials, strength: PerTrial | None = None) -> Batch:
+        """Give these trials their numbers and their stress, as `Sampler.draw` does."""
         if trials.inputs.shape[2] != self.network.n_inputs:
             raise InputError(
                 f"the network has {self.network.n_inputs} inputs, but the trials have shape "
@@ -74,7 +75,7 @@ class Simulator:
         ids = np.arange(first, self._trials_run, dtype=np.uint32)
         shape, dt_ms = trials.mask.shape, self.network.dt_ms
         when = {name: timing.steps_of(name, trials.epochs, shape, dt_ms) for name in self._timed}
-        return Batch(trials.inputs, ids, *self._sampler.draw(len(trials), when))
+        return Batch(trials.inputs, ids, *self._sampler.draw(len(trials), when, strength))
 
 
 def check_network(given: object) -> None:
@@ -136,6 +137,16 @@ class Ensemble:
         )
         return jax.device_put(stacked, self.engine.device())
 
+    def run(
+        self,
+        batches: Sequence[Batch],
+        valid: Sequence[Bool[np.ndarray, "trial time"]],
+        keep_rates: bool = False,
+    ) -> list[Observation]:
+        """One batch for each network."""
+        placed = self.place(batches), self.place(valid)
+        return unstack(_observe(self.engine, keep_rates, self.weights, self.model, *placed))
+
     def observe(
         self, trials: Sequence[Trials], keep_rates: bool = False
     ) -> Iterator[list[tuple[Trials, Observation]]]:
@@ -148,11 +159,10 @@ class Ensemble:
         for start in range(0, n, size):
             parts = [t if n_chunks == 1 else t[start : start + size] for t in trials]
             batches = [each.batch(part) for each, part in zip(self.simulators, parts, strict=True)]
-            batch, valid = self.place(batches), self.place([part.valid for part in parts])
-            seen = _observe(self.engine, keep_rates, self.weights, self.model, batch, valid)
+            seen = self.run(batches, [part.valid for part in parts], keep_rates)
             yield [
                 (part, its_seen._replace(batch=its_batch))
-                for part, its_seen, its_batch in zip(parts, unstack(seen), batches, strict=True)
+                for part, its_seen, its_batch in zip(parts, seen, batches, strict=True)
             ]
 
 

@@ -5,6 +5,7 @@
 
 from pathlib import Path
 
+from stressrnn import presets
 from stressrnn._util.errors import choose
 from stressrnn.model import network
 
@@ -26,3 +27,16 @@ def load(name: str) -> network.Network:
         200
     """
     return network.load(Path(__file__).with_name(f"{choose(name, NAMES, 'example')}.npz"))
+
+
+def table() -> Path:
+    """Find the made-up table of recordings that comes with the package.
+
+    Returns:
+        The path of a CSV file, with 50 cells from 5 control and 5 stressed mice.
+
+    Example:
+        >>> sr.examples.table().name
+        'mice.csv'
+    """
+    return presets.MADE_UP_TABLE

@@ -20,7 +20,7 @@ from stressrnn.engine.interface import features
 from stressrnn.model.circuit import Circuit
 from stressrnn.model.network import Network, load
 from stressrnn.model.populations import CellTypes
-from stressrnn.stress import OwnOperator, Stress, own, registry
+from stressrnn.stress import Stress, own, registry
 from stressrnn.stress.names import is_all_shipped, spelling, stored_spelling
 from stressrnn.stress.operator import DISPERSION, Dispersion
 from stressrnn.tasks.catalog import KINDS, TaskSpec, name_in_a_study
@@ -29,7 +29,7 @@ from stressrnn.training.recipe import Recipe
 
 
 def _a_name(given: object) -> object:
-    if isinstance(given, Stress | OwnOperator):
+    if isinstance(given, Stress):
         raise InputError("give the operator's name, such as 'r_i_up', and its magnitudes apart.")
     return registry.name_of(given)
 

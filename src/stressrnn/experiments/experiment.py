@@ -16,8 +16,9 @@ from stressrnn.experiments.data import Data
 from stressrnn.experiments.design import BASELINE, Cohort, Condition, OperatorName, Overrides, Setup
 from stressrnn.experiments.measurement import Request
 from stressrnn.experiments.outcomes import Analysis
-from stressrnn.stress.names import OPERATORS
+from stressrnn.stress.names import OPERATORS, parse
 from stressrnn.stress.operator import DISPERSION, Dispersion
+from stressrnn.stress.scaling import GainScaling, WeightScaling
 
 TrialCount = Annotated[int, Field(ge=1, le=limits.TRIALS)]
 PERFORMANCE = ("performance", "health")
@@ -169,10 +170,9 @@ class OneOperator(Stressing):
         return [BASELINE, *map(self.at, deltas)]
 
     def conditions_in_words(self, deltas: Iterable[float]) -> str:
-        return (
-            f"unstressed and under {self.stress} at {prose.listing(deltas)} "
-            f"(dispersion {self.dispersion:g})"
-        )
+        disperses = any(part.shipped in (WeightScaling, GainScaling) for part in parse(self.stress))
+        dispersion = f" (dispersion {self.dispersion:g})" if disperses else ""
+        return f"unstressed and under {self.stress} at {prose.listing(deltas)}{dispersion}"
 
 
 class GroupExperiment(OneOperator):

@@ -162,6 +162,10 @@ class Circuit(Settings):
 
         mask_in = allowed.inp & units(*self.input_to)[:, None]
         mask_out = allowed.out & units(*self.output_from)
+        if not mask_in.any():
+            raise InputError("mask_in and input_to together leave no unit with any input.")
+        if not mask_out.any(axis=1).all():
+            raise InputError("mask_out and output_from together leave an output with no unit.")
         state_is_a_rate = self.update_rule != "voltage" and self.activation != "tanh"
         return synapses | {
             "w_rec": w_rec,

@@ -72,7 +72,7 @@ class Network:
         release: With short-term plasticity, each unit's release probability at rest. Else None.
         facilitation_ms, depression_ms: Then the times in which each fades, with 0 for none.
         meta: How it was made and trained, and any notes of yours.
-        animal: A name that sets all that is drawn once for it, such as a lesion. Training keeps it.
+        animal: A name that sets all that is drawn once for it, such as a lesion. Copies keep it.
 
     Example:
         >>> sr.examples.load("naive")
@@ -345,10 +345,15 @@ class Network:
             >>> print(weaker.noise.max())
             0.0
         """
-        fields = [field.name for field in dataclasses.fields(self)]
-        return dataclasses.replace(
-            self, **{choose(key, fields, "field"): value for key, value in changes.items()}
-        )
+        fields = [field.name for field in dataclasses.fields(self)] + ["animal"]
+        changes = {choose(key, fields, "field"): value for key, value in changes.items()}
+        animal = changes.pop("animal", None)
+        changed = dataclasses.replace(self, **changes)
+        if animal is None and "meta" not in changes and changed.animal != self.animal:
+            animal = self.animal  # one made from arrays was known by its weights, now changed
+        if animal is None:
+            return changed
+        return dataclasses.replace(changed, meta=changed.meta | {"animal": animal})
 
     def to_bytes(self) -> bytes:
         return storage.to_bytes(vars(self.replace()))  # checked again, so that every file loads

@@ -1,11 +1,11 @@
 """Short-term plasticity: the kinds of synapse, and the constants that the equations take."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from jaxtyping import Float32
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from stressrnn._util.errors import InputError, choose
 from stressrnn._util.settings import NonNegative, Settings
@@ -23,6 +23,12 @@ class Synapse(Settings):
     """The time in which facilitation fades. With 0 there is none."""
     depression_ms: NonNegative = 0.0
     """The time in which depression fades. With 0 there is none."""
+
+    @model_validator(mode="after")
+    def _check_room_to_facilitate(self) -> Self:
+        if self.facilitation_ms and self.release == 1:
+            raise InputError("facilitation needs a `release` below 1, such as 0.15, to rise from.")
+        return self
 
 
 KINDS = {  # the first two as in Masse, Yang, Song, Wang and Freedman (2019)

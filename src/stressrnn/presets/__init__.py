@@ -1,10 +1,11 @@
-"""Study files that come with the package."""
+"""Study files, and a made-up table of recordings, that come with the package."""
 
 from pathlib import Path
 
 from stressrnn._util.errors import choose
 
 FOLDER = Path(__file__).parent
+MADE_UP_TABLE = FOLDER / "mice.csv"
 
 
 def names() -> list[str]:

@@ -5,9 +5,10 @@ import json
 
 import pandas as pd
 
+from stressrnn._util import pages
 from stressrnn._util.files import slug
 from stressrnn.experiments.health import NAME as TRAINING
-from stressrnn.report import health, learning, page, tables
+from stressrnn.report import health, learning, page
 from stressrnn.report.record import Picture, Record
 
 _LIBRARIES = ("stressrnn", "pandas", "scipy", "statsmodels", "matplotlib")
@@ -23,7 +24,7 @@ def files(run: Record, gathered: dict[str, pd.DataFrame]) -> dict[str, bytes]:
         "computed_with": run.versions,
         "reported_with": ", ".join(f"{n} {importlib.metadata.version(n)}" for n in _LIBRARIES),
     }
-    outputs = {f"tables/{name}.csv": tables.to_csv(table) for name, table in gathered.items()}
+    outputs = {f"tables/{name}.csv": pages.to_csv(table) for name, table in gathered.items()}
     for name, picture in pictures.items():
         outputs[f"figures/{slug(name)}.png"] = picture.png
         outputs[f"figures/{slug(name)}.pdf"] = picture.pdf

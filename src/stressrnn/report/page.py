@@ -1,14 +1,12 @@
 """report.html: one file that needs no network."""
 
-import base64
 from collections.abc import Mapping
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 
-from stressrnn._util import files
+from stressrnn._util import files, pages
 from stressrnn.experiments import prose
 from stressrnn.report import health, methods
 from stressrnn.report.record import Picture, Record, Section
@@ -34,19 +32,7 @@ def render(
     pictures: Mapping[str, Picture],
     versions: Mapping[str, Any],
 ) -> str:
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("stressrnn.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters |= {
-        "cell": cell,
-        "slug": files.slug,
-        "base64": lambda b: base64.b64encode(b).decode(),
-    }
-    return pages.get_template("page.html").render(
+    return pages.template("stressrnn.report", "page.html", cell=cell, slug=files.slug).render(
         record=record,
         cautions=health.cautions(record),
         pictures=pictures,

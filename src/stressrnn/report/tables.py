@@ -49,18 +49,3 @@ def _summary(record: Record) -> pd.DataFrame:
     summary = pd.DataFrame(rows)
     last = [column for column in ("metric", *describe(pd.Series([]))) if column in summary]
     return summary[[column for column in summary if column not in last] + last]
-
-
-def to_csv(table: pd.DataFrame) -> bytes:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    safe = table.copy()
-    for column in table.select_dtypes(exclude=["number", "bool"]):
-        risky = [v for v in table[column].unique() if isinstance(v, str) and _is_formula(v)]
-        if risky:
-            safe[column] = table[column].astype(object).replace({v: f"'{v}" for v in risky})
-    safe.columns = [f"'{name}" if _is_formula(str(name)) else name for name in table.columns]
-    return safe.to_csv(index=False, lineterminator="\n", float_format="%.10g").encode()
-
-
-def _is_formula(text: str) -> bool:
-    return text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))

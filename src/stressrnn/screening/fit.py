@@ -1,231 +1,189 @@
-"""`screen`: which candidates could have caused some signatures, and what to measure next."""
+"""The screen's one method: from measured changes and a reference to probabilities."""
 
 import dataclasses
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
 
-from stressrnn._util import display
-from stressrnn._util.errors import choose
-from stressrnn.analysis.values import learned
-from stressrnn.screening import misfit
-from stressrnn.screening.candidates import Candidate, candidates_in
-from stressrnn.screening.signatures import Change, read_signatures
-from stressrnn.screening.tie_break import NEXT_ERROR, what_next
+from stressrnn._util.errors import InputError
+from stressrnn.screening import next_measurement
+from stressrnn.screening.candidates import NO_CHANGE, pairs_of
+from stressrnn.screening.likelihood import (
+    LEAST_P,
+    SMALLEST_PERCENT,
+    Changes,
+    Likelihood,
+    to_percent,
+    to_z,
+)
+from stressrnn.screening.posterior import Hypothesis, curve_of, quantiles
+from stressrnn.screening.reference import Reference
+from stressrnn.screening.verdict import COLUMNS, NONE, OTHER_PAIRS, Screen
+from stressrnn.stress.names import joined, label
 
-ALPHA = 0.02
-"""Below the usual 0.05, because networks vary with heavier tails than the normal model's."""
-SMALLEST_PERCENT = 5.0
-"""A measure has gone up or down once it has moved this far."""
-SAME_SIZE = 2.0
-"""A network shows a change if its own, in logs, is within this factor of it."""
+PRIOR = {"no change": 0.1, "single": 0.68, "pair": 0.2, "none": 0.02}
+"""Of each kind of hypothesis. Those of one kind share it equally."""
+LEAST_SHARE = 0.015
+"""A candidate with less of the probability is ruled out, unless the best has few times more."""
+_NEAR_THE_BEST = 20
+_JUST_NOTICEABLE, _IN_MOST_NETWORKS = 0.03, 0.75
+_MOST_DRAWN = 6
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Screen:
-    """The answer of `screen`. `print` it to have it in words.
+@dataclasses.dataclass
+class Judged:
+    name: str
+    kind: str
+    hypothesis: Hypothesis
+    probability: float = 0
+    kept: bool = False
+    family: str = ""
 
-    Attributes:
-        table: A row for each candidate, best first. Those that are consistent share rank 1.
-        next_measurements: Where candidates tie, what each predicts of what was not measured.
-        curves: Each candidate's misfit at each magnitude.
-        withheld: Why there is no answer, if there is none.
-        consistent: The names of the candidates that fit.
 
-    Example:
-        >>> responses = sr.analysis.responses(net, task, candidates="r_i_up", deltas=[0, 0.5])
-        >>> sr.analysis.screen(responses, {"r_e": "up"}).sentences()[0][:9]
-        'None fits'
-    """
+def weigh(changes: Changes, reference: Reference, pairs: bool) -> tuple[list[Judged], float]:
+    """Every hypothesis, the most probable first, and the probability that none is true."""
+    likelihood = Likelihood(changes)
 
-    table: pd.DataFrame
-    next_measurements: pd.DataFrame
-    curves: pd.DataFrame
+    def judged(name: str, kind: str, *curves: Any) -> Judged:
+        return Judged(name, kind, Hypothesis(curves, reference, likelihood))
 
-    @property
-    def withheld(self) -> str:
-        return self.table["note"].iloc[0] if self.table["rank"].isna().all() else ""
+    names = list(reference.deltas)
+    every = [judged(NO_CHANGE, "no change")]
+    every += [judged(n, "single", curve_of(n, reference, likelihood, False)) for n in names]
+    if pairs:
+        coarse = {name: curve_of(name, reference, likelihood, True) for name in names}
+        every += [judged(joined(a, b), "pair", coarse[a], coarse[b]) for a, b in pairs_of(names)]
 
-    @property
-    def consistent(self) -> list[str]:
-        return self.table.loc[self.table["consistent"], "candidate"].tolist()
+    kinds = np.array([each.kind for each in every])
+    prior = np.array([PRIOR[kind] / np.sum(kinds == kind) for kind in kinds])
+    weights = prior * [each.hypothesis.evidence for each in every]
+    none = PRIOR["none"] * likelihood.of_any_change()
+    probability, none = weights / (weights.sum() + none), none / (weights.sum() + none)
 
-    def sentences(self) -> list[str]:
-        if self.withheld:
-            return [f"No answer: {self.withheld}."]
-        fits, n = self.table[self.table["consistent"]], int(self.table["n"].max())
-        if not n:
-            return ["No candidate could be tested: the signatures' measures have no baseline."]
-        named = [
-            f"{r.candidate} at {r.delta:.2g} ({r.delta_low:.2g} to {r.delta_high:.2g})"
-            for r in fits.itertuples()
-        ]
-        if not named:
-            said = [
-                f"None fits: no candidate among {len(self.table)} gives these signatures, at "
-                "any magnitude tried."
-            ]
-        elif len(named) == 1:
-            said = [f"One candidate of {len(self.table)} fits: {named[0]}."]
+    # Pairs are many, so they are judged as one, and then among themselves.
+    is_pair = kinds == "pair"
+    of_pairs, of_others = probability[is_pair].sum(), probability[~is_pair].sum()
+    stays = np.zeros(len(every), bool)
+    for among, together in ((is_pair, of_pairs), (~is_pair, of_others)):
+        least = min(LEAST_SHARE * together, probability[among].max(initial=0) / _NEAR_THE_BEST)
+        stays[among] = (together >= LEAST_SHARE) & (probability[among] >= least)
+    for each, its_probability, it_stays in zip(every, probability, stays, strict=True):
+        each.probability, each.kept = its_probability, it_stays and each.hypothesis.p > LEAST_P
+    every.sort(key=lambda each: (not each.kept, -each.probability))
+    _name_families([e for e in every if e.kept and e.kind == "single"], likelihood, reference)
+    return every, none
+
+
+def fit(changes: Changes, reference: Reference, pairs: bool) -> Screen:
+    every, none = weigh(changes, reference, pairs)
+    listed = [each for each in every if each.kept or each.kind != "pair"]
+    rows = [_row(each, changes) for each in listed]
+    if pairs:
+        rest = sum(each.probability for each in every if each.kind == "pair" and not each.kept)
+        rows.append({"candidate": OTHER_PAIRS, "kind": "rest", "probability": rest})
+    rows.append({"candidate": NONE, "kind": "none", "probability": none})
+    table = pd.DataFrame(rows)
+    table = table.reindex(columns=[*COLUMNS, *(name for name in table if name not in COLUMNS)])
+    table["consistent"] = table["consistent"].eq(True)
+    table["rank"] = np.where(table["consistent"], 1, np.arange(1, len(table) + 1))
+    table[["note", "family", "meaning"]] = (
+        table[["note", "family", "meaning"]].astype("str").fillna("")
+    )
+
+    leading = _leading(every)
+    proposed = next_measurement.ranked(
+        {each.name: (each.probability, each.hypothesis) for each in leading}, changes, reference
+    )
+    curves = [_curve(each) for each in listed if each.kind == "single"]
+    predictions = _predictions(leading[:_MOST_DRAWN] or every[:1], changes)
+    return Screen(table, proposed, pd.concat(curves, ignore_index=True), predictions)
+
+
+def _leading(every: list[Judged]) -> list[Judged]:
+    """Those that are kept. Pairs count only where together they lead."""
+    kept = [each for each in every if each.kept]
+    alone = [each for each in kept if each.kind != "pair"]
+    of_pairs = sum(each.probability for each in kept if each.kind == "pair")
+    return kept if of_pairs > sum(each.probability for each in alone) else alone
+
+
+def _row(each: Judged, changes: Changes) -> dict[str, Any]:
+    hypothesis = each.hypothesis
+    row: dict[str, Any] = {"candidate": each.name, "kind": each.kind, "family": each.family}
+    row |= {"meaning": _meaning(each.name)}
+    row |= {"probability": each.probability, "consistent": each.kept, "n": hypothesis.n_networks}
+    if not hypothesis.evidence:
+        return row | {"note": "its networks ran away, or these measures are undefined in them"}
+    row |= {"misfit": hypothesis.misfit, "p": hypothesis.p}
+    for part, stem in zip(range(len(hypothesis.curves)), ("delta", "second_delta"), strict=False):
+        row[stem], low, high = hypothesis.magnitudes(part)
+        row |= {f"{stem}_low": low, f"{stem}_high": high} if each.kept else {}
+    if each.kind == "single":
+        [curve] = hypothesis.curves
+        at_best = curve.ratios[:, :, np.abs(curve.deltas - row["delta"]).argmin()]
+        for k, name in enumerate(changes.measures):
+            percent = to_percent(at_best[k][~np.isnan(at_best[k])])
+            if name in changes.directions:
+                shows_it = changes.directions[name] * percent >= SMALLEST_PERCENT
+            else:
+                error = 100 * np.sqrt(changes.covariance[-1, k, k])
+                shows_it = np.abs(percent - to_percent(changes.ratios[-1, k])) <= 2 * error
+            if len(percent):
+                row[f"share_{name}"], row[f"percent_{name}"] = shows_it.mean(), np.median(percent)
+    return row
+
+
+def _meaning(name: str) -> str:
+    try:
+        return label(name)
+    except InputError:  # no change; and a table of responses may name its candidates freely
+        return name
+
+
+def _curve(each: Judged) -> pd.DataFrame:
+    deltas, inside = each.hypothesis.curves[0].deltas, False
+    if each.kept:
+        _, low, high = each.hypothesis.magnitudes(0)
+        inside = (low <= deltas) & (deltas <= high)
+    columns = {"misfit": each.hypothesis.misfits, "consistent": inside}
+    return pd.DataFrame(columns | {"candidate": each.name, "delta": deltas})
+
+
+def _predictions(leading: list[Judged], changes: Changes) -> pd.DataFrame:
+    """What each predicts of the measures, once its networks and magnitude are fitted to them."""
+    rows = []
+    for each in (each for each in leading if each.hypothesis.evidence):
+        ratios = each.hypothesis.ratios()
+        for dose, posterior in zip(changes.doses, each.hypothesis.posterior(), strict=True):
+            for measure, predicted in zip(changes.measures, ratios, strict=True):
+                percents = to_percent(quantiles(predicted.ravel(), posterior.ravel()))
+                rows.append((each.name, dose, measure, *percents))
+    return pd.DataFrame(rows, columns=["candidate", "dose", "measure", "percent", "low", "high"])
+
+
+def _name_families(kept: list[Judged], likelihood: Likelihood, reference: Reference) -> None:
+    """Two candidates are one family if, in most networks, each can mimic the other's measures."""
+    top = likelihood.doses[-1]
+    covariance = _JUST_NOTICEABLE**2 * np.eye(len(likelihood.changes.measures))
+    covariance[np.ix_(top.known, top.known)] += top.allowance
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance))
+
+    def mimics(one: Judged, other: Judged) -> bool:
+        [ours], [theirs] = one.hypothesis.curves, other.hypothesis.curves
+        at = np.abs(theirs.deltas - other.hypothesis.magnitudes(0)[0]).argmin()
+        gap = np.tensordot(whiten, to_z(ours.ratios) - to_z(theirs.ratios[:, :, at, None]), 1)
+        nearest = np.fmin.reduce((gap**2).sum(axis=0), axis=1)
+        weights = reference.weights * ~np.isnan(nearest)
+        return bool(weights @ (nearest < 1) > _IN_MOST_NETWORKS * weights.sum())
+
+    families: list[list[Judged]] = []
+    for each in kept:
+        alike = (f for f in families if all(mimics(each, o) and mimics(o, each) for o in f))
+        if family := next(alike, None):
+            family.append(each)
         else:
-            said = [
-                f"{len(named)} candidates of {len(self.table)} fit, and these data cannot separate "
-                f"them. They tie: {', '.join(named)}."
-            ]
-        if len(self.next_measurements):
-            best = self.next_measurements[self.next_measurements["rank"] == 1]
-            predicted = ", ".join(
-                f"{r.percent:+.3g}% ({r.low:+.3g} to {r.high:+.3g}) for {r.candidate}"
-                for r in best.itertuples()
-            )
-            first = best.iloc[0]
-            said.append(
-                f"Measure {first['metric']} next, at {first['condition']}: given to "
-                f"{NEXT_ERROR:.0%}, it picks the right one of two tied candidates "
-                f"{first['separation']:.0%} of the time. The predicted change, with its 95% range, "
-                f"is {predicted}."
-            )
-        if n == 1:
-            return [
-                *said,
-                "With one network the spread between networks is unknown, so exclusions are "
-                "too confident.",
-            ]
-        return [*said, f"This rests on {n} networks."]
-
-    def __str__(self) -> str:
-        return "\n".join(self.sentences())
-
-    def _repr_html_(self) -> str:
-        return display.bullets("Screen", self.sentences())
-
-
-def screen(responses: pd.DataFrame, signatures: Mapping[str, Any]) -> Screen:
-    """Ask which candidates could have caused the changes that you measured. It simulates nothing.
-
-    A candidate is consistent if, at some magnitude, its networks show every signature and the
-    percent changes have p > 0.02. There is no answer if most networks have failed to learn.
-
-    Args:
-        responses: From `responses`, or a screen's rows of metrics.csv.
-        signatures: By measure: "up", "down", or `{"percent": -35, "sem": 5}`.
-
-    Returns:
-        A `Screen`.
-
-    Example:
-        >>> responses = sr.analysis.responses(net, task, candidates=["r_i_up", "r_i_down"])
-        >>> sr.analysis.screen(responses, {"r_e": {"percent": -35, "sem": 5}}).consistent
-        ['r_i_up']
-    """
-    measures = responses["metric"].unique().tolist()
-    wanted = {
-        choose(metric, measures, "measure"): s for metric, s in read_signatures(signatures).items()
-    }
-    rows, curves, tied, withheld = [], [], [], _failure_to_learn(responses)
-    for candidate in candidates_in(responses, list(wanted)):
-        row, curve = _fit(candidate, wanted, withheld)
-        rows.append(row)
-        curves.append(curve)
-        if row["consistent"]:
-            tied.append((candidate, curve["consistent"].to_numpy()))
-    table = pd.DataFrame(rows).sort_values(
-        ["consistent", "misfit"], ascending=[False, True], kind="stable"
-    )
-    table.insert(5, "rank", np.where(table["consistent"], 1, np.arange(1, len(table) + 1)))
-    if withheld:
-        table["rank"] = np.nan
-    proposed = what_next(tied, list(wanted))
-    return Screen(table.reset_index(drop=True), proposed, pd.concat(curves))
-
-
-def _failure_to_learn(responses: pd.DataFrame) -> str:
-    if "chance" not in responses:
-        return ""
-    baseline = responses[(responses["stress"] == "none") & (responses["metric"] == "accuracy")]
-    baseline = baseline.dropna(subset="value")
-    failed = (~learned(baseline["value"], baseline["chance"])).sum()
-    if failed <= len(baseline) / 2:
-        return ""
-    return (
-        f"{failed} of {len(baseline)} networks are nearer to chance than to perfect before any "
-        "stress, so they are no model of a circuit that does the task"
-    )
-
-
-def _fit(
-    candidate: Candidate, wanted: dict[str, Change | str], withheld: str
-) -> tuple[dict[str, Any], pd.DataFrame]:
-    z = np.stack([candidate.z[metric] for metric in wanted], axis=2)
-    n, usable = z.shape[1], ~np.isnan(z).any(axis=(1, 2))
-    row = {"candidate": candidate.name} | dict.fromkeys(
-        ("delta", "delta_low", "delta_high", "misfit"), np.nan
-    )
-    row |= {"consistent": False, "p": np.nan, "n": n, "note": ""}
-    if withheld or not (n and usable.any()):
-        return row | {"note": withheld or "its signatures' measures are undefined"}, pd.DataFrame()
-    z, deltas = z[usable], candidate.deltas[usable]
-    numeric = {k: s for k, s in enumerate(wanted.values()) if isinstance(s, Change)}
-    distance, p = np.zeros(len(z)), np.ones(len(z))
-    if numeric:
-        percent, sem = np.array([(s.percent, s.sem) for s in numeric.values()]).T
-        distance, p = misfit.misfit(z[:, :, list(numeric)], percent, sem)
-    consistent, shown = p > ALPHA, {}
-    for k, (metric, signature) in enumerate(wanted.items()):
-        shown[metric] = _shows(misfit.to_percent(z[:, :, k]), signature)
-        if isinstance(signature, str):
-            way = 1 if signature == "up" else -1
-            short = way * (misfit.to_log(way * SMALLEST_PERCENT) - np.median(z[:, :, k], axis=1))
-            variance = misfit.spread(z[:, :, k : k + 1])[:, 0, 0] + NEXT_ERROR**2
-            distance = distance + np.maximum(short, 0) ** 2 / variance
-            consistent &= shown[metric].mean(axis=1) >= 0.5
-        else:
-            consistent &= _is_typical(signature, misfit.to_percent(z[:, :, k]))
-    share_all = np.all(list(shown.values()), axis=0).mean(axis=1)
-    best = np.lexsort((deltas, -share_all, distance, ~consistent))[0]
-    row |= {"delta": deltas[best], "misfit": distance[best], "consistent": bool(consistent[best])}
-    row |= {"p": p[best]} if numeric else {}
-    if consistent.any():
-        row |= {"delta_low": deltas[consistent].min(), "delta_high": deltas[consistent].max()}
-    for k, metric in enumerate(wanted):
-        row[f"share_{metric}"] = shown[metric][best].mean()
-        row[f"percent_{metric}"] = float(misfit.to_percent(np.median(z[best, :, k])))
-    curve = pd.DataFrame({"misfit": distance, "consistent": consistent}, np.flatnonzero(usable))
-    curve = curve.reindex(range(len(usable))).assign(
-        candidate=candidate.name, delta=candidate.deltas
-    )
-    return row, curve.assign(consistent=curve["consistent"].eq(True))
-
-
-def _is_typical(
-    measured: Change, percent: Float[np.ndarray, "magnitude network"]
-) -> Bool[np.ndarray, " magnitude"]:
-    """Whether the networks really change as was measured.
-
-    The misfit alone cannot tell: a few networks that run away widen its normal until anything fits.
-    """
-    error = 2 * measured.sem + SMALLEST_PERCENT
-    low, high = misfit.to_log(measured.percent + np.array([-error, error]))
-    change = misfit.to_log(measured.percent) - misfit.to_log(0)
-    smaller, larger = misfit.to_log(0) + change * np.array([1 / SAME_SIZE, SAME_SIZE])
-    least, most = min(low, smaller, larger), max(high, smaller, larger)
-
-    z = misfit.to_log(percent)
-    one_shows_it = ((least <= z) & (z <= most)).any(axis=1)
-    median = np.median(z, axis=1)
-    most_are_near = (least - np.log(SAME_SIZE) <= median) & (median <= most + np.log(SAME_SIZE))
-    clearly_moved = abs(measured.percent) > 2 * measured.sem
-    most_go_the_other_way = np.sign(change) * np.median(percent, axis=1) < -SMALLEST_PERCENT
-    return one_shows_it & most_are_near & ~(clearly_moved & most_go_the_other_way)
-
-
-def _shows(
-    percent: Float[np.ndarray, "magnitude network"], signature: Change | str
-) -> Bool[np.ndarray, "magnitude network"]:
-    """Whether each network has moved that way, or lies within two standard errors."""
-    if isinstance(signature, Change):
-        return np.abs(percent - signature.percent) <= 2 * signature.sem
-    return (percent if signature == "up" else -percent) >= SMALLEST_PERCENT
+            families.append([each])
+    for family in families:
+        for each in family:
+            each.family = " / ".join(member.name for member in family)

@@ -1,79 +1,108 @@
-"""What a user measured, and the candidates and magnitudes to hold it against."""
+"""The screen for changes that are typed in, held against the responses of a user's networks."""
 
-import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any
 
+import numpy as np
+import pandas as pd
 from pydantic import BeforeValidator, Field
 
 from stressrnn._util.errors import InputError, choose, place
-from stressrnn._util.settings import Many, NonNegative, Positive, Settings
-from stressrnn.stress.names import joined, largest_magnitude, parse
+from stressrnn._util.settings import Positive, Settings
+from stressrnn.analysis.values import learned
+from stressrnn.screening import reference, verdict
+from stressrnn.screening.fit import fit
+from stressrnn.screening.likelihood import SMALLEST_PERCENT, Changes
+from stressrnn.screening.verdict import Screen
 
-MAGNITUDES = (
-    *(0, 0.0125, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25),
-    *(0.3, 0.4, 0.5, 0.6, 0.75, 0.9, 1.25, 2),
-)
+_WAYS = {"up": 1, "down": -1}
 
 
-class Change(Settings):
+class PercentChange(Settings):
     """A measured percent change from baseline, with its standard error in percentage points."""
 
     percent: float = Field(ge=-100, le=1e30)
     sem: Positive = Field(le=1e30)
 
 
-def read_signatures(given: Any) -> dict[str, Change | str]:
-    """Each measure's `Change`, or its direction: "up" or "down"."""
+def read_signatures(given: Any) -> dict[str, PercentChange | str]:
+    """Each measure's `PercentChange`, or its direction: "up", "down" or "unchanged"."""
     if not (isinstance(given, Mapping) and given):
         raise InputError(
             'give at least one signature, such as ei_ratio = "down" or '
             "r_e = { percent = -35, sem = 5 }."
         )
-    read: dict[str, Change | str] = {}
+    read: dict[str, PercentChange | str] = {}
     for typed, signature in given.items():
         with place(metric := str(typed).strip().lower()):
             if metric in read:
                 raise InputError("it is given twice, in different letter cases.")
             if isinstance(signature, str):
-                read[metric] = choose(signature, ("up", "down"), "direction")
-            elif isinstance(signature, Mapping | Change):
-                read[metric] = Change(**dict(signature))
+                read[metric] = choose(signature, (*_WAYS, "unchanged"), "direction")
+            elif isinstance(signature, Mapping | PercentChange):
+                read[metric] = PercentChange(**dict(signature))
             else:
                 raise InputError(
-                    f'should be "up", "down" or a percent with its sem, not {signature!r}.'
+                    f'should be "up", "down", "unchanged" or a percent with its sem, '
+                    f"not {signature!r}."
                 )
     return read
 
 
-Signatures = Annotated[dict[str, Change | str], BeforeValidator(read_signatures)]
+Signatures = Annotated[dict[str, PercentChange | str], BeforeValidator(read_signatures)]
 
 
-def magnitudes_of(candidate: str, grid: Any = None) -> list[float]:
-    """The magnitudes of `grid` that an operator can take."""
-    deltas = MAGNITUDES if grid is None else _Grid(deltas=grid).deltas
-    chosen = sorted(float(d) for d in deltas if d <= largest_magnitude(candidate))
-    if not chosen:
-        raise InputError(f"every magnitude is too large for {candidate}.")
-    return chosen
+def screen(
+    responses: pd.DataFrame, signatures: Mapping[str, Any], *, pairs: bool = False
+) -> Screen:
+    """Ask which candidates could have caused the changes that you measured. It simulates nothing.
 
+    The method is that of `sr.screen`, with your networks as the reference. There is no answer if
+    most of them have failed to learn.
 
-def with_pairs(candidates: Iterable[str]) -> list[str]:
-    """The candidates, then each two of them that act on different targets, at equal magnitudes."""
-    singles = list(candidates)
-    pairs = [
-        joined(a, b) for a, b in itertools.combinations(singles, 2) if _targets(a) != _targets(b)
-    ]
-    return list(dict.fromkeys(singles + pairs))
+    Args:
+        responses: From `responses`, or a screen's rows of metrics.csv.
+        signatures: By measure: "up", "down", "unchanged", or `{"percent": -35, "sem": 5}`.
+        pairs: Whether to try each two candidates together too, each with a magnitude of its own.
 
+    Returns:
+        A `Screen`.
 
-class _Grid(Settings):
-    deltas: Many[NonNegative]
-
-
-def _targets(name: str) -> set[tuple[object, ...]]:
-    """What a name acts on, whichever way."""
-    return {
-        (p.shipped or p.name, p.epoch, *sorted((p.words | {"way": ""}).items()))
-        for p in parse(name)
+    Example:
+        >>> responses = sr.analysis.responses(net, task, candidates=["r_i_up", "r_i_down"])
+        >>> sr.analysis.screen(responses, {"r_e": {"percent": -35, "sem": 5}}).consistent
+        ['r_i_up']
+    """
+    networks = reference.of_responses(responses)
+    wanted = {
+        choose(metric, networks.measures, "measure"): signature
+        for metric, signature in read_signatures(signatures).items()
     }
+    if reason := _failure_to_learn(responses):
+        return verdict.withheld(list(networks.deltas), reason)
+    return fit(as_changes(wanted), networks, pairs)
+
+
+def as_changes(signatures: Mapping[str, PercentChange | str]) -> Changes:
+    unchanged = PercentChange(percent=0, sem=SMALLEST_PERCENT)
+    given = [unchanged if each == "unchanged" else each for each in signatures.values()]
+    percent, sem = np.array(
+        [(np.nan, 0) if isinstance(each, str) else (each.percent, each.sem) for each in given]
+    ).T
+    directions = {k: _WAYS[s] for k, s in signatures.items() if isinstance(s, str) and s in _WAYS}
+    covariance = np.diag((sem / 100) ** 2)[None]
+    return Changes(list(signatures), 1 + percent[None] / 100, covariance, directions=directions)
+
+
+def _failure_to_learn(responses: pd.DataFrame) -> str:
+    if "chance" not in responses:
+        return ""
+    baseline = responses[(responses["stress"] == "none") & (responses["metric"] == "accuracy")]
+    baseline = baseline.dropna(subset="value")
+    failed = (~learned(baseline["value"], baseline["chance"])).sum()
+    if failed <= len(baseline) / 2:
+        return ""
+    return (
+        f"{failed} of {len(baseline)} networks are nearer to chance than to perfect before any "
+        "stress, so they are no model of a circuit that does the task"
+    )

@@ -11,9 +11,8 @@ from stressrnn._util.settings import as_list
 from stressrnn.analysis.evaluation import measured
 from stressrnn.engine.simulator import check_cohort, simulators_for
 from stressrnn.model.network import Network
-from stressrnn.screening.signatures import magnitudes_of, with_pairs
+from stressrnn.screening.candidates import CANDIDATES, magnitudes_of, with_pairs
 from stressrnn.stress.names import spelling
-from stressrnn.stress.operator import DISPERSION
 from stressrnn.tasks.task import Task, check_task
 
 
@@ -22,10 +21,10 @@ def responses(
     networks: Network | Sequence[Network],
     task: Task,
     *,
-    candidates: Iterable[str] = stress.SCALINGS,
+    candidates: Iterable[str | type] = CANDIDATES,
     pairs: bool = False,
     deltas: Sequence[float] | None = None,
-    dispersion: float = DISPERSION,
+    dispersion: float = 0,
     n_trials: int = 400,
     seed: int = 0,
     engine: str = "auto",
@@ -36,10 +35,11 @@ def responses(
     Args:
         networks: One network, or several.
         task: What they do.
-        candidates: Names of operators. By default each pathway and each gain, up and down.
-        pairs: Whether to try each two of them together too.
-        deltas: Magnitudes to simulate. By default 17, from 0 to 2.
-        dispersion: Coefficient of variation of the operators' factors.
+        candidates: Names of operators. By default, the screen's 38.
+        pairs: Whether to simulate each two of them together too, at equal magnitudes.
+        deltas: Magnitudes to simulate. By default 14, from 0 to 2.
+        dispersion: Coefficient of variation of the operators' factors. With any, they
+            perturb a network even at a magnitude of 0.
         n_trials: Trials under each condition.
         seed: Sets the trials, the state noise and the draws of the stress.
         engine: auto, native or jax.

@@ -1,6 +1,7 @@
 """A stress: one or more operators that act together."""
 
 import dataclasses
+import itertools
 from collections.abc import Collection
 
 import numpy as np
@@ -17,7 +18,8 @@ from stressrnn.stress.operator import Effect, Operator, Units
 class Stress:
     """One or more changes to a circuit. `print` it to have them in words.
 
-    `a + b` applies both, with independent draws, and each keeps its own timing.
+    `a + b` applies both, and each keeps its own timing. Their draws are independent, unless they
+    are lasting ones of the same kind and target.
 
     Example:
         >>> print(sr.stress.named("silence_e", 0.1) + sr.stress.named("noise_i@delay", 0.2))
@@ -28,6 +30,13 @@ class Stress:
 
     def __post_init__(self) -> None:
         limits.count(len(self.epochs), "the number of epochs in a stress", limits.TIMED_EPOCHS, 0)
+        removals = [t for t in self.terms if t.lasting and "fraction" in type(t).model_fields]
+        for a, b in itertools.combinations(removals, 2):
+            if (a.target_of_chance(), a.epoch) == (b.target_of_chance(), b.epoch):
+                raise InputError(
+                    f"two lasting parts would take the same targets twice: {a.in_words()}, and "
+                    f"{b.in_words()}. For a second hit, give one part a larger fraction."
+                )
 
     def __add__(self, other: "Stress | Operator") -> "Stress":
         return Stress(self.terms + checked_stress(other).terms)
@@ -114,6 +123,8 @@ def checked_stress(given: object) -> Stress:
     """A caller's `stress` argument, in which None is no stress."""
     if isinstance(given, Operator):
         return Stress((given,))
+    if isinstance(given, type) and issubclass(given, Operator):
+        raise InputError(f"give the operator a magnitude, as in {given.__name__}(delta=0.3).")
     if not isinstance(given, Stress | None):
         raise InputError(
             "stress must be None or come from stressrnn.stress, such as "

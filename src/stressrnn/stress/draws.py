@@ -80,14 +80,15 @@ class Sampler:
         )
         self.lasting_draws = np.array(list(draws.values()), np.float32).reshape(-1, n, n)
 
-    def draw(self, n: int, when: Mapping[str, Steps]) -> Factors:
-        """`when` has the steps of each of the stress's epochs."""
+    def draw(self, n: int, when: Mapping[str, Steps], strength: PerTrial | None = None) -> Factors:
+        """`when` has the steps of each epoch. `strength`, from 0 to 1, sets the magnitudes."""
         by_block = {name: np.empty((n, 0)) for name in ("log_mean", "cutoff", "log_sd")}
         shape = n, len(self._phases), 1
         by_unit: dict[str, Any] = {name: np.ones(shape) for name in _MULTIPLIED}
         by_unit |= {name: np.zeros(shape) for name in _ADDED}
         for term, (magnitudes, rng) in zip(self._stress.terms, self._streams, strict=True):
-            effect = self._effect(term, magnitudes.random((n, 1)), rng)
+            position = magnitudes.random((n, 1)) if strength is None else term.position_at(strength)
+            effect = self._effect(term, position, rng)
             acts = self._acts(term)[:, None]
             if (block := effect.synapses) is not None:
                 for name, columns in by_block.items():
@@ -119,12 +120,20 @@ class Sampler:
             effect = own.effect_on(self._network, term, position, rng)
         else:
             effect = term.draw(self._units, position, rng)
-        if effect.release_factor is not None and self._network.release is None:
-            raise InputError(
-                "only a network with short_term_plasticity has a release probability to change. "
-                "To scale all that units send, use an operator such as r_e_down."
-            )
+        if effect.release_factor is not None:
+            self._check_release((effect.release_factor != 1).any(axis=0))
         return effect
+
+    def _check_release(self, changed: Bool[np.ndarray, " unit"]) -> None:
+        short_term = self._network.cells.short_term
+        if short_term is not None:
+            is_plastic = np.asarray((short_term.release < 1) | (short_term.depression_decay > 0))
+            if not changed.any() or is_plastic[changed].any():
+                return
+        raise InputError(
+            "only units with short_term_plasticity have a release probability to change. "
+            "To scale all that others send, use an operator such as r_e_down."
+        )
 
     @functools.cached_property
     def _animal(self) -> str:

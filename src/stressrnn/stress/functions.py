@@ -6,7 +6,7 @@ from stressrnn._util.errors import InputError
 from stressrnn._util.settings import Range, Settings
 from stressrnn.stress.added_noise import AddedNoise
 from stressrnn.stress.combined import Stress, checked_stress
-from stressrnn.stress.names import largest_magnitude, parse, spelling
+from stressrnn.stress.names import is_all_shipped, largest_magnitude, parse, spelling
 from stressrnn.stress.operator import DISPERSION, Operator
 from stressrnn.stress.scaling import GainScaling, WeightScaling
 from stressrnn.stress.silencing import Silencing
@@ -45,6 +45,7 @@ def named(name: str | type, delta: Amount = 0.5, dispersion: float = DISPERSION)
         )
     if high > (most := largest_magnitude(name)):
         why = ": a signed delta below -1 would flip signs" if most == 1 else ""
+        why = why if is_all_shipped(name) else ". A class of yours can set max_delta = 2, say"
         raise InputError(f"delta of {name!r} must be at most {most:g}, not {high:g}{why}.")
     stress = Stress()
     for part in parts:

@@ -44,8 +44,9 @@ KINDS: tuple[type[Operator], ...] = (
     AddedNoise,
 )
 
+_NUMBER = r"\d*\.?\d+(?:[eE]-?\d+)?"
 _SHARED = re.compile(
-    r"(?:(?P<share>\d*\.?\d+) *\* *)?(?P<name>.*?)(?: *= *(?P<fixed>\d*\.?\d+))?", re.DOTALL
+    rf"(?:(?P<share>{_NUMBER}) *\* *)?(?P<name>.*?)(?: *= *(?P<fixed>{_NUMBER}))?", re.DOTALL
 )
 _TIMED = re.compile(r"(?P<operators>[^()@]*)(?:@(?P<epoch>[^()@]*))?")
 _GROUP = re.compile(
@@ -218,6 +219,11 @@ def _part(typed: str) -> Part:
         raise InputError(f"{shared[0]!r} has both a multiplier and a magnitude. Give one.")
     for kind in KINDS:
         if match := re.fullmatch(kind.pattern, name):
+            if registry.spelling(shared["name"]):
+                raise InputError(
+                    f"{shared['name']!r} is a class of yours and a shipped operator too. Write "
+                    f"'python:{shared['name']}' for yours, or {name!r} for the other."
+                )
             words = {key: word for key, word in match.groupdict().items() if word}
             if fixed is not None and fixed > (most := kind.largest_delta(words)):
                 raise InputError(f"the magnitude of {name!r} must be at most {most:g}.")

@@ -99,6 +99,10 @@ class Operator(Settings):
         """
         raise NotImplementedError
 
+    def position_at(self, strength: PerTrial) -> PerTrial:
+        """Where in its range it is this strong. A range of falls starts with the largest."""
+        return 1 - strength if getattr(self, "delta", (0, 0))[0] < 0 else strength
+
     def n_draws(self, position: PerTrial) -> int:
         """For how many trials to draw: one, which stands for all, if the operator is lasting."""
         return 1 if self.lasting else len(position)

@@ -1,6 +1,7 @@
 """Operators that users write: one function of a network and a magnitude, for one trial."""
 
 import dataclasses
+import inspect
 import re
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
@@ -30,7 +31,7 @@ from stressrnn.stress.operator import (
 
 Matrix = Float[np.ndarray, "post pre"]
 SAME_SYNAPSES = (
-    "it must pick the same synapses on every trial and at every magnitude, and vary only "
+    "it must pick the same synapses on every trial, whatever its magnitude, and vary only "
     "synapse_factor or pruned_fraction. If it picks them by chance, make it lasting."
 )
 
@@ -87,7 +88,7 @@ class OwnOperator(Operator):
 
     Attributes:
         delta: The magnitude. A range is drawn for each trial.
-        max_delta: The largest magnitude that makes sense for it. By default, 1.
+        max_delta: The largest magnitude that it takes. By default 1; or write `max_delta = 2`.
 
     Example:
         >>> class WeakInputs(sr.stress.OwnOperator):
@@ -103,6 +104,10 @@ class OwnOperator(Operator):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        for name in {"max_delta", "epoch", "lasting"} & inspect.get_annotations(cls).keys():
+            if "ClassVar" not in str(inspect.get_annotations(cls)[name]):
+                advice = "Write max_delta = 2, with no type" if name == "max_delta" else "Rename it"
+                raise InputError(f"{cls.__name__}: {name} cannot be a setting of yours. {advice}.")
         registry.define(cls)
 
     def __init__(self, /, **settings: Any) -> None:
@@ -149,7 +154,12 @@ class OwnOperator(Operator):
         return cls.max_delta
 
     def in_words(self) -> str:
-        return f"{name_in_words(type(self).__name__)} at {amount_in_words(self.delta)}"
+        own = [f"{k} = {v}" for k, v in self if k not in OwnOperator.model_fields]
+        settings = f" ({', '.join(own)})" if own else ""
+        return f"{name_in_words(type(self).__name__)} at {amount_in_words(self.delta)}{settings}"
+
+    def __str__(self) -> str:
+        return str(Stress((self,)))
 
     def draw(self, units: Units, position: PerTrial, rng: np.random.Generator) -> Effect:
         """What it does is known only for a whole network: see `effect_on`."""
@@ -260,7 +270,9 @@ class _Stack:
         if first.synapses is None and first.pruning_order is None:
             return None
         name = "pruned_fraction" if first.synapses is None else "synapse_factor"
-        amount = numbers(self._amounts, f"each trial's one {name}", (None,))[:, None].astype(float)
+        if any(map(np.ndim, self._amounts)):
+            raise InputError(f"{name} must be one number, for all the chosen synapses.")
+        amount = numbers(self._amounts, name, (None,))[:, None].astype(float)
         if amount.min() < 0 or (name == "pruned_fraction" and amount.max() > 1):
             raise InputError(f"{name} cannot be {amount.flat[np.abs(amount - 0.5).argmax()]:g}.")
         if first.synapses is not None:

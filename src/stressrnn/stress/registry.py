@@ -23,6 +23,12 @@ def define(cls: type[Operator]) -> None:
 
 def name_of(given: Any) -> Any:
     """A user's class as its name. Anything else is left as it is."""
+    if isinstance(given, Operator):
+        kind = type(given).__name__
+        raise InputError(
+            f"a name stands for the class {kind}, with its default settings, and not for "
+            f"{kind}(...). For other settings, write a subclass with those as its defaults."
+        )
     if not (isinstance(given, type) and issubclass(given, Operator)):
         return given
     _defined[given.__name__] = given

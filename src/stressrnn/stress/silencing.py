@@ -17,6 +17,7 @@ from stressrnn.stress.operator import (
     whose,
     within,
 )
+from stressrnn.stress.removal import Lesion
 
 
 class Silencing(Operator):
@@ -34,9 +35,16 @@ class Silencing(Operator):
     def largest_delta(cls, words: dict[str, str]) -> float:
         return 1
 
+    def target_of_chance(self) -> list[str]:
+        """Made lasting, it takes the units that a lesion would."""
+        return Lesion(population=self.population, fraction=0).target_of_chance()
+
     def draw(self, units: Units, position: PerTrial, rng: np.random.Generator) -> Effect:
         chosen = units(self.population)
-        rank = rng.random((self.n_draws(position), chosen.sum())).argsort(axis=1)
+        if self.lasting:
+            lesion = Lesion(population=self.population, fraction=self.fraction)
+            return Effect(gain=lesion.draw(units, position, rng).alive)
+        rank = rng.random((len(position), chosen.sum())).argsort(axis=1)
         n_silent = np.round(chosen.sum() * within(self.fraction, position))
         gain = np.ones((len(position), len(chosen)))
         gain[:, chosen] = rank >= n_silent

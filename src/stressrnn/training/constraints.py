@@ -81,6 +81,8 @@ def _frozen(net: Network, names: Iterable[str], entries: Mapping[str, Any]) -> A
     stays = {name: np.full(array.shape, name in names) for name, array in arrays.items()}
     with place("frozen"):
         stays["w_rec"] |= frozen_synapses(names, net.sign, net.cell_type)
+        for name in set(names) & set(ARRAYS) - arrays.keys():
+            raise InputError(f"the network has no {name}.")
         for typed, chosen in entries.items():
             name = choose(typed, arrays, "array")
             stays[name] |= flags(chosen, name, arrays[name].shape)

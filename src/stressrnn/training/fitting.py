@@ -6,6 +6,7 @@ from typing import Any
 from stressrnn._util import cores, limits
 from stressrnn._util import seeds as streams
 from stressrnn._util.errors import InputError, not_a, suggests_keywords
+from stressrnn._util.settings import as_list
 from stressrnn.engine import choice
 from stressrnn.engine.simulator import Ensemble, Simulator, check_cohort, simulators_for
 from stressrnn.model.network import Network
@@ -147,6 +148,8 @@ def train_cohort(
     check_task(task)
     networks, seeds = list(networks), list(seeds)
     stress = stress and checked_stress(stress)
+    if not (isinstance(frozen, Mapping) or all(isinstance(name, str) for name in as_list(frozen))):
+        raise InputError('frozen takes names, or one dict of arrays such as {"w_rec": chosen}.')
     recipe = Recipe(
         steps=steps,
         batch_size=batch_size,

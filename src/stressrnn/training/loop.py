@@ -166,11 +166,7 @@ class Trainer:
         def rebuilt(network: Network, w: Weights) -> Network:
             # Adding 0 turns the -0.0 of absent inhibitory synapses into 0.0.
             arrays = {"w_rec": w.rec.T + 0, "w_in": w.inp.T, "w_out": w.out.T, "x0": w.x0}
-            trained = network.replace(**arrays, b_rec=w.b_rec, b_out=w.b_out)
-            if trained.animal == network.animal:
-                return trained
-            # One that was made from arrays was known by its weights, which have now changed.
-            return trained.replace(meta=network.meta | {"animal": network.animal})
+            return network.replace(**arrays, b_rec=w.b_rec, b_out=w.b_out)
 
         weights = unstack(optimiser.weights_of(self.state, self.constraints, self.recipe.dale))
         return [

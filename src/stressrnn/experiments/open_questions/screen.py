@@ -19,9 +19,11 @@ from stressrnn.experiments.experiment import WITHOUT_COSTS, Stressing, TrialCoun
 from stressrnn.experiments.measurement import Evaluation, Request
 from stressrnn.experiments.outcomes import Analysis
 from stressrnn.plot import marks, style
-from stressrnn.screening import fit
-from stressrnn.screening.signatures import Signatures, magnitudes_of, with_pairs
-from stressrnn.stress.names import SCALINGS
+from stressrnn.screening import fit, likelihood, signatures
+from stressrnn.screening.candidates import CANDIDATES, magnitudes_of
+from stressrnn.screening.signatures import Signatures
+from stressrnn.screening.verdict import Screen
+from stressrnn.stress.operator import Dispersion
 from stressrnn.tasks.task import Task
 
 _TABLES = {"screen": "table", "next": "next_measurements", "curves": "curves"}
@@ -33,24 +35,25 @@ class MechanismScreen(Stressing):
     heading = "Which mechanisms fit the signatures"
 
     signatures: Signatures = {}
-    """By measure: "up", "down", or { percent = -35, sem = 5 }."""
+    """By measure: "up", "down", "unchanged", or { percent = -35, sem = 5 }."""
     groups: Many[Text] | None = None
     """By default naive, or the study's folders. `resilient` trains a cohort for each candidate."""
-    candidates: Many[OperatorName] = SCALINGS
-    """Operators to try. By default each pathway, each gain and the global controls, up and down."""
+    candidates: Many[OperatorName] = CANDIDATES
+    """Operators to try. By default, the screen's 38."""
     also: Many[OperatorName] | None = None
     """Operators of your own, to try beside those."""
     pairs: bool = False
-    """Whether to try each two candidates together too, at equal magnitudes."""
+    """Whether to try each two candidates together too, each with a magnitude of its own."""
     deltas: Many[NonNegative] | None = None
-    """Magnitudes to simulate, between which the fit interpolates. By default 17, from 0 to 2."""
+    """Magnitudes to simulate, between which the fit interpolates. By default 14, from 0 to 2."""
+    dispersion: Dispersion = 0
+    """Of an operator's factors. With any, it perturbs a network even at a magnitude of 0."""
     n_trials: TrialCount = 400
     """Test trials for each network and condition."""
 
     @property
     def tried(self) -> list[str]:
-        singles = list(dict.fromkeys((*self.candidates, *(self.also or ()))))
-        return with_pairs(singles) if self.pairs else singles
+        return list(dict.fromkeys((*self.candidates, *(self.also or ()))))
 
     def requests(self, setup: Setup) -> Iterator[Request]:
         for cohort in self._cohorts(setup, self.tried[0]).values():
@@ -80,7 +83,7 @@ class MechanismScreen(Stressing):
         analysis, screens = Analysis(), {}
         for group in data.levels("group"):
             responses = data.where(group=group).metrics.assign(chance=data.chance)
-            screens[group] = fit.screen(responses, self.signatures)
+            screens[group] = signatures.screen(responses, self.signatures, pairs=self.pairs)
         for name, part in _TABLES.items():
             tables = {group: getattr(screen, part) for group, screen in screens.items()}
             analysis.tables[name] = pd.concat(tables, names=["group", "row"]).reset_index("group")
@@ -93,22 +96,24 @@ class MechanismScreen(Stressing):
             }
             first, *rest = ["None has been measured yet."]
             if len(parts["table"]):
-                first, *rest = fit.Screen(**parts).sentences()
+                first, *rest = Screen(**parts).sentences()
             yield f"In {group} networks: {first}"
             yield from rest
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
-        groups, signatures = data.levels("group"), list(self.signatures)
-        size = 3.1 + 0.15 * len(signatures), 1.3 + 0.22 * min(len(self.tried), _MOST_CANDIDATES)
-        widths = [1.3, 0.25 * len(signatures), 1]
+        groups, measured = data.levels("group"), list(self.signatures)
+        size = 3.1 + 0.15 * len(measured), 1.3 + 0.22 * min(len(self.tried), _MOST_CANDIDATES)
+        widths = [1.3, 0.25 * len(measured), 1]
         figure, axes = style.grid(len(groups), 3, size, width_ratios=widths)
         scale = ScalarMappable(Normalize(0, 130), "Blues")
         for (fits, shares, ahead), group in zip(axes, groups, strict=True):
-            table = rows(analysis.tables["screen"], group=group).head(_MOST_CANDIDATES)
+            table = rows(analysis.tables["screen"], group=group, kind="single").head(
+                _MOST_CANDIDATES
+            )
             _draw_magnitudes(fits, table, rows(analysis.tables["curves"], group=group))
             fits.set_title(f"{style.short(group)}: magnitudes that fit")
-            shown = table.reindex(columns=[f"share_{metric}" for metric in signatures])
-            percent = 100 * shown.set_axis(signatures, axis=1)
+            shown = table.reindex(columns=[f"share_{metric}" for metric in measured])
+            percent = 100 * shown.set_axis(measured, axis=1)
             marks.numbers(shares, percent, scale, "{:.0f}", lambda value: value > 75)
             shares.tick_params("x", labelrotation=45)
             shares.set(title="Networks showing it (%)", yticks=[])
@@ -121,10 +126,11 @@ class MechanismScreen(Stressing):
 
     def caption(self, data: Data) -> str:
         return (
-            "Left: candidates from best to worst, with the magnitudes that are consistent with the "
-            "signatures in green, and the best one as a dot. Middle: the share of networks that "
-            "show each signature there. Right: what tied candidates predict, with 95% ranges, for "
-            "the measurement that best separates them."
+            "Left: candidates from best to worst, with the 95% interval of the magnitude in "
+            "green for those that are kept, and its median as a dot. "
+            "Middle: the share of networks that show each signature there. "
+            "Right: what tied candidates predict, with 95% ranges, for "
+            "the measurement that would tell most."
         )
 
     def method(self) -> str:
@@ -135,13 +141,14 @@ class MechanismScreen(Stressing):
         return (
             f"The signatures were {prose.listing(given)}. Each network ran {self.n_trials:,} "
             f"trials under each of {len(self.tried)} candidates on a grid of magnitudes "
-            f"(dispersion {self.dispersion:g}), between which log changes were interpolated. The "
-            "misfit is a squared Mahalanobis distance that counts the measurements' errors and the "
-            "covariance of log changes between networks. A candidate is consistent if at some "
-            f"magnitude that distance has p > {fit.ALPHA:g}, and at least half of its "
-            f"networks move by {fit.SMALLEST_PERCENT:g}% or more in each direction given. "
-            "Its networks must also show each percent change: one matches it, and their median is "
-            "near it and does not go the other way. Its interval spans those magnitudes."
+            f"(dispersion {self.dispersion:g}), between which log changes were interpolated. A "
+            "candidate's probability is its likelihood, averaged over networks and magnitudes. The "
+            "likelihood is a Student t around each network's own prediction, as wide as the "
+            "measurements' errors plus an allowance for the model being wrong. A candidate is kept "
+            f"unless it has under {fit.LEAST_SHARE:.1%} and is far behind the best, or "
+            "none of its "
+            f"predictions has p > {likelihood.LEAST_P:g}. A direction is a change of "
+            f"{likelihood.SMALLEST_PERCENT:g}% or more."
         )
 
 
