@@ -112,6 +112,15 @@ def test_long_and_wide_tables_and_other_headings():
     assert_as_clean(renamed, columns={"animal": "tier", "rate": "FR x"})
 
 
+def test_rows_can_be_picked_and_what_is_averaged_over_is_said():
+    both = pd.concat([CLEAN.assign(region="PFC"), CLEAN.assign(region="CA1", **{RATE: 1})])
+    assert "averaged over 'region' ('PFC', 'CA1')" in recordings.read(both, {}).notes[0]
+    assert read(both, where={"Region": "pfc"})[0].equals(read(CLEAN)[0])
+    summed_up = table("group,rat,rate / wt,1,1 / wt,2,3 / wt,Mean,2 / wt,n,2 / ko,1,2 / ko,2,4")
+    means, estimated = read(summed_up)
+    assert means["n"].tolist() == [2, 2] and not estimated.table["paired"].any()
+
+
 def test_spontaneous_currents_multiply_and_accuracy_counts_above_chance():
     rows = "animal,group,sEPSC freq,sEPSC amp,delay (s),% correct"
     for animal in range(4):
@@ -132,7 +141,7 @@ def test_spontaneous_currents_multiply_and_accuracy_counts_above_chance():
         ("group,rate / a,1 / b,2", "which of 'a', 'b' is the control"),
         ("group,rate / sham,1 / b,2 / c,3", "--treated 'b'"),
         ("group,rate / sham,1 / ,2", "row 3, column 'group': the cell is empty"),
-        ("group,rate / sham,1 / b,2 Hz", "row 3, column 'rate': '2 Hz' is not a number"),
+        ("group,rate / sham,1 / b,2 Hz", "row 3, column 'rate': '2 Hz' is not a plain number"),
         ('group,rate / sham,"1,234" / b,2', "may be decimal, or mark thousands"),
         ("group;rate / sham;1.234 / b;2,5", "row 2.*among decimal commas"),
         ("group,rate / sham,1,5 / b,2", "row 2 has more cells"),
@@ -146,6 +155,19 @@ def test_spontaneous_currents_multiply_and_accuracy_counts_above_chance():
         ("dose,rate / 1,1 / 2,2", "no row has a dose of 0"),
         ("group,speed / sham,1 / b,2", "no column is a measure.*'speed'"),
         ("animal,rate / 1,1 / 2,2", "no column tells the control"),
+        ("group,type,rate / sham,PV+,1 / b,PV-,2", "the cell type 'PV-'"),
+        ("group,mEPSC amp / sham,1 / b,2 /  / group,mIPSC amp / b,3", "row 5.*a second table"),
+        ("group,rate / sham,1 / b,2 / Interneurons / b,3", "row 4.*is a title"),
+        (",PV / group,rate / sham,1 / b,2", "as in 'PV rate'"),
+        ("group;ipsc / sham;900 / b;1.100", "row 3.*may mark thousands"),
+        ("group,correct,trials / sham,72,80 / b,70,100", "For counts"),
+        ("group,correct / sham,1 / sham, / b,1", "Give errors as 0"),
+        ("group,class,rate / sham,pyr,1 / sham,FS,1 / b,FS,2", "cell_type='class'"),
+        ("group,time,rate / sham,pre,1 / b,pre,1 / b,post,2", "--where 'time=pre'"),
+        ("drug,dose,rate / saline,0,1 / a,1,1 / b,1,2", "'drug'.*divides the rows"),
+        ("group,rate / sham,1 / b,2 / b,-999", "row 4.*cannot be a recorded value"),
+        ("rate sham (Hz),rate b (spikes/min) / 1,60", "several units"),
+        ("group,measure,value,unit / sham,ipsc,1,nA / b,ipsc,900,pA", "several units"),
         ("", "empty"),
     ],
 )

@@ -180,8 +180,8 @@ def experiment(*lines, top=""):
         (experiment("kind = 'psychometric'", top="task.kind = 'go_nogo'"), "has no evidence"),
         (experiment("kind = 'energy'", top="network.activation = 'tanh'"), "undefined for tanh"),
         (
-            experiment("kind = 'topology'", top="engine = 'native'\nnetwork.activation = 'tanh'"),
-            "does not support activation tanh",
+            experiment("kind = 'topology'", top="engine = 'native'\nnetwork.update_rule = 'rate'"),
+            "does not support update_rule rate",
         ),
         (experiment("kind = 'screen'"), "at least one signature"),
         (
@@ -195,7 +195,7 @@ def experiment(*lines, top=""):
         (
             experiment(
                 "kind = 'topology'",
-                top="network = { n_units = 5000, activation = 'tanh' }\ntraining.batch_size = 4096",
+                top="network = { n_units = 5000, update_rule = 'rate' }\ntraining.batch_size = 4096",
             ),
             "half of this machine's memory",
         ),

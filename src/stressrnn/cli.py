@@ -137,6 +137,10 @@ def screen(
         list[str] | None,
         typer.Option(metavar="OURS=THEIRS", help="What a heading means, as in animal=subjid."),
     ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=LABEL", help="Use only such rows, as in region=PFC."),
+    ] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet.")] = None,
     chance: Annotated[float, typer.Option(help="The accuracy of guessing in your task.")] = 0.5,
     reference: Annotated[
@@ -152,25 +156,33 @@ def screen(
             data,
             control=control,
             treated=treated,
-            columns=_headings(column or []),
+            columns={ours: _only(ours, theirs) for ours, theirs in _pairs(column).items()},
+            where=_pairs(where),
             sheet=sheet,
             chance=chance,
             reference=reference,
         )
         print("\n".join(answer.how_read), end="\n\n")
-        print(answer.means.to_string(index=False, float_format="{:.3g}".format), end="\n\n")
+        for table in filter(len, (answer.means, answer.changes)):
+            print(table.to_string(index=False, float_format="{:.3g}".format), end="\n\n")
         print(answer, end="\n\n")
         print(f"Report: {answer.save(folder)}")
 
 
-def _headings(mappings: list[str]) -> dict[str, str]:
-    headings = {}
-    for mapping in mappings:
-        ours, equals, theirs = mapping.partition("=")
-        if not equals or ours in headings:
-            raise InputError(f"give --column once for each name, as OURS=THEIRS, not {mapping!r}.")
-        headings[ours] = theirs
-    return headings
+def _pairs(typed: list[str] | None) -> dict[str, list[str]]:
+    pairs: dict[str, list[str]] = {}
+    for pair in typed or ():
+        left, equals, right = pair.partition("=")
+        if not equals:
+            raise InputError(f"{pair!r} needs an equals sign, as in animal=subjid or region=PFC.")
+        pairs.setdefault(left, []).append(right)
+    return pairs
+
+
+def _only(ours: str, theirs: list[str]) -> str:
+    if len(theirs) > 1:
+        raise InputError(f"--column gives {ours} several headings: {', '.join(theirs)}.")
+    return theirs[0]
 
 
 @app.command()

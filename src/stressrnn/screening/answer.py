@@ -81,6 +81,7 @@ def screen(
     control: str | float | None = None,
     treated: str | None = None,
     columns: Mapping[str, str] | None = None,
+    where: Mapping[str, object] | None = None,
     sheet: str | None = None,
     chance: float = 0.5,
     reference: Reference | str | Path | None = None,
@@ -94,6 +95,7 @@ def screen(
         control: The control group, where its name does not tell.
         treated: The group to compare with it, where there are several.
         columns: Your headings by our names, such as `{"animal": "subjid"}`.
+        where: The rows that count, by their labels, such as `{"region": "PFC"}`. A list allows any.
         sheet: The sheet of a workbook, where several hold tables.
         chance: The accuracy of guessing in your task.
         reference: From `sr.analysis.reference`, or its file, in place of the shipped one.
@@ -110,7 +112,7 @@ def screen(
     if not 0 <= chance < 1:
         raise InputError(f"chance must be a share from 0 to below 1, such as 0.25, not {chance}.")
     named = None if control is None else str(control)
-    read = recordings.read(data, columns or {}, named, treated, sheet)
+    read = recordings.read(data, columns or {}, named, treated, sheet, where or {})
     if not isinstance(reference, Reference):
         reference = references.shipped() if reference is None else references.load(reference)
     estimated = estimates.estimate(read, chance)
@@ -124,7 +126,7 @@ def screen(
         how_read=[*read.how_read, *_design(read, estimated.table)],
         means=estimates.means(read),
         changes=estimated.table,
-        notes=[*estimated.notes, *_cautions(read)],
+        notes=[*read.notes, *estimated.notes, *_cautions(read)],
         recordings=read,
         reference=reference,
         chance=chance,
@@ -146,7 +148,9 @@ def _suited(reference: Reference, changes: Changes, candidates: Any) -> Referenc
 
 
 def _design(read: recordings.Recordings, changes: pd.DataFrame) -> list[str]:
-    said = [f"The unit is the {read.unit}, of which there are {len(read.values):,}."]
+    said = [
+        f"The unit of the statistics is the {read.unit}, of which there are {len(read.values):,}."
+    ]
     if len(changes) and changes["paired"].any():
         said.append(f"The same {read.unit}s are in both conditions, so the comparison is paired.")
     return said

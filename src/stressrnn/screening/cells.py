@@ -66,6 +66,8 @@ def labels(cells: pd.Series) -> pd.Series:
 def numbers(cells: pd.Series, has_decimal_commas: bool, of_outcomes: bool = False) -> pd.Series:
     """NaN where a cell is empty. A number with a percent sign is divided by 100."""
     values = pd.to_numeric(cells, errors="coerce").astype(float)
+    if has_decimal_commas and (values.abs() >= 100).any():
+        _check_points(cells[values.notna()])
     typed = cells[values.isna() & cells.notna()].astype(str)
     text = typed.str.casefold().str.replace(r"[\s']", "", regex=True)
     text = text[~text.isin(_MISSING)].str.replace("\N{MINUS SIGN}", "-")
@@ -77,12 +79,19 @@ def numbers(cells: pd.Series, has_decimal_commas: bool, of_outcomes: bool = Fals
         if of_outcomes:
             read = read.fillna(text.map(_OUTCOMES))
         if read.isna().any():
-            problem = "{} is not a number. Leave a cell empty if it has none."
+            problem = "{} is not a plain number. Put units in the heading, and leave gaps empty."
             raise at(cells[text.index], read.isna(), problem)
         values[text.index] = read
     if (too_large := values.abs() > 1e30).any():
         raise at(cells, too_large, "{} is not a finite number.")
     return values
+
+
+def _check_points(cells: pd.Series) -> None:
+    """Where 900 stands beside 1.100, and no other point shows otherwise, that may be 1,100."""
+    pointed = cells[cells.astype(str).str.contains(".", regex=False)].astype(str).str.strip()
+    if len(pointed) and pointed.str.fullmatch(_EITHER_WAY.replace("MARK", "[.]")).all():
+        raise at(pointed, pointed != "", "the point in {} may mark thousands. Remove such points.")
 
 
 def _without_commas(

@@ -55,6 +55,10 @@ def estimate(recordings: Recordings, chance: float) -> Estimates:
         control, treated = (values[k, measure].to_numpy() - floor for k in (0, dose))
         if isinstance(ratio := _ratio(control, treated, recordings.unit, floor), Ratio):
             ratios[dose, measure] = ratio
+            if floor and ratio.value < -0.5:
+                notes.append(
+                    f"Accuracy falls well below {floor:g}. If chance is lower, give --chance."
+                )
         else:
             notes.append(f"The {measures.in_words(measure)} is not used {ratio}.")
     ratios = _with_products(ratios, notes)
@@ -82,7 +86,7 @@ def estimate(recordings: Recordings, chance: float) -> Estimates:
         shared_error=_between_doses(pulls),
         animal_cv=_animal_cv(recordings),
     )
-    table = pd.DataFrame(rows, columns=["dose", "measure", "percent", "low", "high", "paired"])
+    table = pd.DataFrame(rows, columns=["condition", "measure", "percent", "low", "high", "paired"])
     return Estimates(changes, table, list(dict.fromkeys(notes)))
 
 

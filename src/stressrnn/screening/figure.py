@@ -66,7 +66,7 @@ def _draw_units(ax: Axes, recordings: Recordings, measure: str, floor: float) ->
 def _draw_ranges(
     ax: Axes, rows: pd.DataFrame, doses: list[str], offset: float, colour: str, marker: str
 ) -> None:
-    x = np.array([doses.index(dose) for dose in rows["dose"]]) + offset
+    x = np.array([doses.index(dose) for dose in rows["condition"]]) + offset
     ax.vlines(x, np.maximum(rows["low"], -150), rows["high"], color=colour, linewidth=1.4)
     ax.plot(x, rows["percent"], marker, color=colour, markersize=4)
 

@@ -159,7 +159,9 @@ def _predictions(leading: list[Judged], changes: Changes) -> pd.DataFrame:
             for measure, predicted in zip(changes.measures, ratios, strict=True):
                 percents = to_percent(quantiles(predicted.ravel(), posterior.ravel()))
                 rows.append((each.name, dose, measure, *percents))
-    return pd.DataFrame(rows, columns=["candidate", "dose", "measure", "percent", "low", "high"])
+    return pd.DataFrame(
+        rows, columns=["candidate", "condition", "measure", "percent", "low", "high"]
+    )
 
 
 def _name_families(kept: list[Judged], likelihood: Likelihood, reference: Reference) -> None:

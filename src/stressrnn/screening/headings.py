@@ -45,14 +45,34 @@ SUMMARIES = (
     "count",
 )
 
-_AFTER_A_ROLE = ("id", "no", "nr", "num", "number", "name", "ms", "s", "sec", "mg", "kg", "mgkg")
+_AFTER_A_ROLE = (
+    "id",
+    "no",
+    "nr",
+    "num",
+    "number",
+    "name",
+    "ms",
+    "s",
+    "sec",
+    "min",
+    "mg",
+    "kg",
+    "mgkg",
+)
 _SAY_NOTHING = (
     *("firing", "spike", "spikes", "mean", "avg", "average", "of", "in", "at", "per", "delay"),
     *("cell", "cells", "neuron", "neurons", "hz", "pa", "na", "s", "sp", "sec", "au", "a", "u"),
+    *("min", "khz"),
 )
 _A_SHARE = ("percent", "pct", "fraction", "proportion")
 _SPREADS = ("sd", "std", "stdev", "se", "sem", "err", "n", "ci", "var", "cv")
-_DELAY = re.compile(r"(\d+(?:[.,]\d+)?)[ _]*(ms|sec|s)(?![a-z])")
+_DELAY = re.compile(r"(\d+(?:[.,]\d+)?)[ _]*(ms|sec|s|min)(?![a-z])")
+_NEGATIVE = re.compile(
+    r"(pv|pvalb|sst|som) ?[-\N{MINUS SIGN}\N{EN DASH}](?!\w)|\b(non|neg|negative)\b"
+)
+MS_IN = {"ms": 1, "s": 1000, "sec": 1000, "min": 60_000}
+UNITS = ("hz", "khz", "pa", "na", "min", "mv", "ms")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,6 +95,8 @@ def words_of(text: object) -> list[str]:
 
 
 def cell_type_of(label: object) -> str | None:
+    if _NEGATIVE.search(str(label).casefold()):
+        return None
     words = [word for word in words_of(label) if word not in ("cell", "cells", "putative")]
     if len(words) > 1 and words[-1] in ("interneuron", "interneurons", "neuron", "neurons"):
         words.pop()
@@ -105,7 +127,7 @@ def _role(text: str) -> Meaning | None:
 def _measure(text: str) -> Meaning | None:
     delay_ms = None
     if (delay := _DELAY.search(text)) and re.search("acc|correct", text):
-        delay_ms = float(delay[1].replace(",", ".")) * (1 if delay[2] == "ms" else 1000)
+        delay_ms = float(delay[1].replace(",", ".")) * MS_IN[delay[2]]
         text = text.replace(delay[0], " ")
     words = words_of(text.replace("%", " percent "))
 
@@ -127,7 +149,7 @@ def _measure(text: str) -> Meaning | None:
         name = "accuracy" if take(_A_SHARE) else "correct"
     else:
         name = "rate" if take(("rate", "rates", "fr", "firingrate")) else ""
-    if name not in MEASURES or take(_SPREADS):
+    if name not in MEASURES or take(_SPREADS) or _NEGATIVE.search(text):
         return None
     cell_type = None
     if name not in ("accuracy", "correct"):

@@ -21,7 +21,8 @@ from stressrnn._util.errors import InputError, choose, not_a
 _WITH_MERGED_CELLS = (".xlsx", ".xlsm", ".xls")  # as far as the reader can tell them
 _WORKBOOKS = (*_WITH_MERGED_CELLS, ".xlsb", ".ods")
 _DELIMITERS = ",;\t|"
-_MOST_ROWS_ABOVE = 50
+_MOST_ROWS_ABOVE, _ROWS_AT_A_TIME = 50, 5000
+_MOST_LABELS = 200  # in a column of labels that rows could be selected by
 
 Row = Sequence[Any]
 Knows = Callable[[str], bool]
@@ -32,8 +33,10 @@ Knows = Callable[[str], bool]
 class Sheet:
     name: str
     headings: list[str]
-    columns: dict[int, pd.Series]
-    """Those with known headings, by position. Their index is the row's number in the file."""
+    columns: list[pd.Series]
+    """Those with known headings or with few different values. The index is the row's number."""
+    above: list[str]
+    """The row above the headings."""
     has_decimal_commas: bool = False
     """Where semicolons divide the columns, a comma in a number is a decimal one."""
 
@@ -46,12 +49,13 @@ def read(data: Any, knows: Knows, sheet: str | None) -> Sheet:
         headings = [
             " ".join(map(str, h)) if isinstance(h, tuple) else str(h) for h in frame.columns
         ]
-        columns = {
-            k: pd.Series(frame.iloc[:, k].to_numpy(object), np.arange(len(frame)), object)
+        columns = [
+            pd.Series(frame.iloc[:, k].to_numpy(object), np.arange(len(frame)), object, heading)
             for k, heading in enumerate(headings)
             if knows(heading)
-        }
-        return Sheet("the table", headings, columns)
+            or frame.iloc[:, k].head(_ROWS_AT_A_TIME).map(str).nunique() <= _MOST_LABELS
+        ]
+        return Sheet("the table", headings, columns, above=[])
     if not isinstance(data, str | Path):
         raise not_a("a file's name or a DataFrame", data)
     path = Path(data).expanduser()
@@ -150,18 +154,25 @@ def _below_the_headings(name: str, rows: Iterator[Row], knows: Knows) -> Sheet:
     if not known:  # so that the message can show what is there
         top = int(np.argmax([sum(map(bool, row)) for row in first]))
     headings = [str(cell).strip() for cell in first[top]]
-    kept: dict[int, list[Any]] = {k: [] for k, heading in enumerate(headings) if knows(heading)}
-    n_rows = 0
-    for n_rows, row in enumerate(itertools.chain(first[top + 1 :], rows), 1):
-        if any(row[len(headings) :]):
-            raise InputError(
-                f"{name}, row {top + 1 + n_rows} has more cells than there are headings. Is a "
-                "comma in a number or a name not quoted?"
-            )
-        for k, cells in kept.items():
-            cells.append(row[k] if k < len(row) else "")
+    kept: dict[int, list[Any]] = {k: [] for k in range(len(headings))}
+    few: dict[int, dict[Any, Any]] = {k: {} for k in kept if not knows(headings[k])}
+    below, n_rows = itertools.chain(first[top + 1 :], rows), 0
+    while chunk := list(itertools.islice(below, _ROWS_AT_A_TIME)):
+        for number, row in enumerate(chunk, top + 2 + n_rows):
+            if any(row[len(headings) :]):
+                raise InputError(
+                    f"{name}, row {number} has more cells than there are headings. Is a comma in a "
+                    "number or a name not quoted?"
+                )
+        for k in list(kept):
+            cells = [row[k] if k < len(row) else "" for row in chunk]
+            kept[k] += map(few[k].setdefault, cells, cells) if k in few else cells
+            if len(few.get(k, ())) > _MOST_LABELS:
+                del kept[k]
+        n_rows += len(chunk)
     numbers = np.arange(n_rows) + top + 2
-    return Sheet(name, headings, {k: pd.Series(v, numbers, object) for k, v in kept.items()})
+    columns = [pd.Series(cells, numbers, object, headings[k]) for k, cells in kept.items()]
+    return Sheet(name, headings, columns, [str(cell) for cell in first[top - 1]] if top else [])
 
 
 def _check_rows(n_rows: int, name: str) -> None:

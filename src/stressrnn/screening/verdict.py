@@ -73,14 +73,13 @@ class Screen:
         by_family = kept.groupby(kept["family"].where(kept["family"] != "", NO_CHANGE), sort=False)
         families = sorted((rows for _, rows in by_family), key=lambda f: -f["probability"].sum())
         first, *others = map(_family_in_words, families)
-        if families[0]["probability"].sum() > 0.5:
+        lead, runner_up, *_ = *(family["probability"].sum() for family in families), 0
+        if lead > max(1 / 3, 2 * runner_up) and len(families[0]) <= _MOST_NAMED:
             said = [f"The most probable explanation is {first}."]
         else:
             said = [f"These data do not single out one explanation. The most probable is {first}."]
         if any(len(family) > 1 for family in families[: _MOST_NAMED + 1]):
-            said.append(
-                'Changes joined by "or" are a family: these measures cannot tell them apart.'
-            )
+            said.append('Changes joined by "or" are a family: the measures cannot tell them apart.')
         if others:
             more = len(others) - _MOST_NAMED
             rest = f"; and {more} more, in the table" if more > 0 else ""

@@ -118,7 +118,7 @@ def label(name: str | type) -> str:
 
     Example:
         >>> sr.stress.label("w_i_to_e_up+(silence_pv@delay)")
-        'stronger I-to-E synapses, and silencing of PV units during delay'
+        'stronger I-to-E synapses, and silencing of PV cells during delay'
     """
     return ", and ".join(part.label for part in parse(name))
 

@@ -140,7 +140,7 @@ def population_in_words(name: str) -> str:
 
 
 def whose(words: dict[str, str]) -> str:
-    return population_in_words(words.get("population", "all"))
+    return population_in_words(words.get("population", "all")).replace("units", "cells")
 
 
 def which_synapses(words: dict[str, str]) -> str:
