@@ -267,7 +267,7 @@ def test_screen():
         "screen", table(["accuracy", "r_e"], conditions, value, ["naive"]), signatures=signatures
     )
     assert done.tables["screen"]["consistent"].tolist() == [True, False, False, False]
-    assert "One candidate of 2 fits: r_down at 0.4" in done.text
+    assert "less output from all cells (99%), at a magnitude of 0.38" in done.text
 
 
 def test_sweep():

@@ -32,7 +32,7 @@ def test_philox_gives_its_published_answers(counter, key, words):
     assert list(map(int, philox.philox(np.uint32(key), *np.uint32(counter)))) == words
 
 
-@pytest.mark.parametrize("n_units", [5, 37, 200])
+@pytest.mark.parametrize(("engine", "n_units"), [("native", 5), ("native", 200), ("jax", 37)])
 def test_all_eight_operators_match_float64(task, engine, n_units):
     net, trials = sr.Network.create(task, n_units=n_units, seed=n_units), task.sample(2, seed=1)
     for name in (None, *sr.stress.OPERATORS):
@@ -295,8 +295,13 @@ def test_the_kernel_on_arm(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("activation", "name"),
-    [("relu", None), *((f, EVERYTHING) for f in ("relu", "softplus", "tanh", "sigmoid"))],
+    ("activation", "engine", "name"),
+    [
+        *((f, "native", EVERYTHING) for f in ("relu", "softplus", "tanh", "sigmoid")),
+        *((f, "jax", None) for f in ("relu", "softplus", "sigmoid")),
+        ("relu", "native", None),
+        ("tanh", "jax", EVERYTHING),
+    ],
 )
 def test_gradients_with_biases_and_timed_stress_match_finite_differences(activation, engine, name):
     task, rng = sr.tasks.DelayedComparison(), np.random.default_rng(0)

@@ -210,7 +210,7 @@ def test_traces_average_to_the_measures(task, naive):
         assert course[metric] == pytest.approx(found[metric], rel=1e-5)
 
 
-def test_baseline_is_no_operator_at_all(small):
+def test_baseline_is_no_operator_at_all(task, small):
     assert Simulator(small, None, 0, "auto").model.sources.size == 0
     assert Simulator(small, sr.stress.named("w_up", 0), 0, "auto").batch(task.sample(1)).log_sd > 0
 

@@ -195,7 +195,7 @@ def experiment(*lines, top=""):
         (
             experiment(
                 "kind = 'topology'",
-                top="network = { n_units = 5000, update_rule = 'rate' }\ntraining.batch_size = 4096",
+                top="network = {n_units = 5000, update_rule = 'rate'}\ntraining.batch_size = 4096",
             ),
             "half of this machine's memory",
         ),

@@ -26,7 +26,7 @@ PRIOR = {"no change": 0.1, "single": 0.68, "pair": 0.2, "none": 0.02}
 """Of each kind of hypothesis. Those of one kind share it equally."""
 LEAST_SHARE = 0.015
 """A candidate with less of the probability is ruled out, unless the best has few times more."""
-_NEAR_THE_BEST = 20
+_NEAR_THE_BEST, _NONE_IS_FAR_AHEAD = 20, 4
 _JUST_NOTICEABLE, _IN_MOST_NETWORKS = 0.03, 0.75
 _MOST_DRAWN = 6
 
@@ -67,7 +67,8 @@ def weigh(changes: Changes, reference: Reference, pairs: bool) -> tuple[list[Jud
     stays = np.zeros(len(every), bool)
     for among, together in ((is_pair, of_pairs), (~is_pair, of_others)):
         least = min(LEAST_SHARE * together, probability[among].max(initial=0) / _NEAR_THE_BEST)
-        stays[among] = (together >= LEAST_SHARE) & (probability[among] >= least)
+        stands = together >= max(LEAST_SHARE, none / _NONE_IS_FAR_AHEAD)
+        stays[among] = stands & (probability[among] >= least)
     for each, its_probability, it_stays in zip(every, probability, stays, strict=True):
         each.probability, each.kept = its_probability, it_stays and each.hypothesis.p > LEAST_P
     every.sort(key=lambda each: (not each.kept, -each.probability))

@@ -30,6 +30,7 @@ _OF_ITS_OWN_CHANGE, _IF_INHIBITORY = 0.02, 0.12  # interneurons are a mixture of
 _IN_COMMON = 0.2  # of the typical change: an error in a rate is one in all that those cells send
 _OF_BEHAVIOUR, _LEAST_OF_BEHAVIOUR = 0.4, 0.05
 
+_A_LARGE_CHANGE, _CLEAR_ERRORS, _LEAST_SHOWN = 0.25, 4, 0.2
 _SHARED_BETWEEN_DOSES = 0.5  # a model that is wrong at one dose is wrong at the next
 _ANY_CHANGE = 0.6  # the scale of z, if none of the candidates is true
 _EDGE_OF_A_DIRECTION, _A_WRONG_DIRECTION = 0.01, 0.002
@@ -112,6 +113,11 @@ class AtOneDose:
         errors = changes.covariance[dose][np.ix_(self.known, self.known)] * np.outer(slope, slope)
         self._scale = errors * (FREEDOM - 2) / FREEDOM + self.allowance  # a t of that variance
         self._whiten = np.linalg.inv(np.linalg.cholesky(self._scale)).astype(np.float32)
+        # No allowance lets a prediction stand still, or go the other way, against a clear change.
+        size = np.abs(self.z - UNCHANGED)
+        is_large = size >= min(size.max(initial=0), _A_LARGE_CHANGE)
+        is_large &= size > to_z(1 + SMALLEST_PERCENT / 100) - UNCHANGED
+        self._clear = np.flatnonzero(is_large & (size > _CLEAR_ERRORS * np.sqrt(errors.diagonal())))
         self._directions = {changes.measures.index(k): v for k, v in changes.directions.items()}
 
     def judge(
@@ -122,6 +128,9 @@ class AtOneDose:
         white = self._whiten @ gap
         distance = np.einsum("mp,mp->p", white, white).reshape(z.shape[1:])
         log_likelihood = self._log_t(distance)
+        for k in self._clear.tolist():
+            shown = (z[self.known[k]] - UNCHANGED) / (self.z[k] - UNCHANGED)
+            distance = np.where(shown >= _LEAST_SHOWN, distance, np.inf)
         for k, way in self._directions.items():
             beyond = way * (z[k] - to_z(1 + way * SMALLEST_PERCENT / 100))
             shows_it = scipy.special.ndtr(beyond / _EDGE_OF_A_DIRECTION)

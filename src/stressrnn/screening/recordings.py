@@ -161,7 +161,7 @@ class _Table:
             labels = cells.for_each_value(roles["cell"], squashed)
             if labels.isin(headings.UNITS).any():
                 stated, _ = labels, roles.pop("cell")
-        texts = collections.defaultdict(list)
+        texts: dict[str, list[object]] = collections.defaultdict(list)
         for meaning, column in measured:
             if meaning.name not in _OF_BEHAVIOUR:
                 of_rows = [] if stated is None else stated.loc[column.index].unique()

@@ -1,11 +1,12 @@
 """How fast learning makes up for a lasting stress, and what happens when the stress ends."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from pydantic import Field
+from pydantic import Field, field_serializer
 
 from stressrnn._util import limits
 from stressrnn._util.settings import Positive
@@ -38,6 +39,11 @@ class Relearning(UnderCondition):
 
     recipe: Recipe
     n_trials: int
+
+    @field_serializer("recipe")
+    def _as_stored(self, recipe: Recipe) -> dict[str, Any]:
+        """Results keep their names where nothing is frozen."""
+        return recipe.model_dump(mode="json", exclude=None if recipe.frozen else {"frozen"})
 
     def take(self, subject: Subject, task: Task) -> Result:
         course = adaptation.relearn(
