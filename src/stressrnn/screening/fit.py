@@ -64,13 +64,14 @@ def weigh(changes: Changes, reference: Reference, pairs: bool) -> tuple[list[Jud
     # Pairs are many, so they are judged as one, and then among themselves.
     is_pair = kinds == "pair"
     of_pairs, of_others = probability[is_pair].sum(), probability[~is_pair].sum()
+    fits = np.array([each.hypothesis.p > LEAST_P for each in every])
     stays = np.zeros(len(every), bool)
     for among, together in ((is_pair, of_pairs), (~is_pair, of_others)):
         least = min(LEAST_SHARE * together, probability[among].max(initial=0) / _NEAR_THE_BEST)
-        stands = together >= max(LEAST_SHARE, none / _NONE_IS_FAR_AHEAD)
-        stays[among] = stands & (probability[among] >= least)
+        stands = probability[among & fits].sum() >= max(LEAST_SHARE, none / _NONE_IS_FAR_AHEAD)
+        stays[among] = stands & fits[among] & (probability[among] >= least)
     for each, its_probability, it_stays in zip(every, probability, stays, strict=True):
-        each.probability, each.kept = its_probability, it_stays and each.hypothesis.p > LEAST_P
+        each.probability, each.kept = its_probability, it_stays
     every.sort(key=lambda each: (not each.kept, -each.probability))
     _name_families([e for e in every if e.kept and e.kind == "single"], likelihood, reference)
     return every, none
