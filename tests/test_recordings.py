@@ -105,6 +105,7 @@ def test_a_workbook_with_notes_a_title_and_merged_labels(tmp_path):
 
 def test_long_and_wide_tables_and_other_headings():
     assert_as_clean(CLEAN.melt(CLEAN.columns[:3], var_name="Measure", value_name="Value"))
+    assert_as_clean(CLEAN.rename(columns={AMPLITUDE: "Miniature IPSC amp"}))
     by_type = CLEAN.pivot_table(index=["Mouse", "Group"], columns="Cell type")
     assert_as_clean(by_type)
     assert_as_clean(by_type.unstack("Group"))

@@ -71,6 +71,7 @@ _DELAY = re.compile(r"(\d+(?:[.,]\d+)?)[ _]*(ms|sec|s|min)(?![a-z])")
 _NEGATIVE = re.compile(
     r"(pv|pvalb|sst|som) ?[-\N{MINUS SIGN}\N{EN DASH}](?!\w)|\b(non|neg|negative)\b"
 )
+_SPELT_OUT = re.compile(r"(?<![a-z])(m|mini|miniature|s|spont|spontaneous)[ ._-]+(?=[ei]psc)")
 MS_IN = {"ms": 1, "s": 1000, "sec": 1000, "min": 60_000}
 UNITS = ("hz", "khz", "pa", "na", "min", "mv", "ms")
 
@@ -129,6 +130,7 @@ def _measure(text: str) -> Meaning | None:
     if (delay := _DELAY.search(text)) and re.search("acc|correct", text):
         delay_ms = float(delay[1].replace(",", ".")) * MS_IN[delay[2]]
         text = text.replace(delay[0], " ")
+    text = _SPELT_OUT.sub(lambda prefix: prefix[0][0], text)
     words = words_of(text.replace("%", " percent "))
 
     def take(known: Iterable[str]) -> str | None:
