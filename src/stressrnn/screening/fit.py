@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stressrnn._util.errors import InputError
 from stressrnn.screening import next_measurement
 from stressrnn.screening.candidates import NO_CHANGE, pairs_of
 from stressrnn.screening.likelihood import (
@@ -20,14 +19,14 @@ from stressrnn.screening.likelihood import (
 from stressrnn.screening.posterior import Hypothesis, curve_of, quantiles
 from stressrnn.screening.reference import Reference
 from stressrnn.screening.verdict import COLUMNS, NONE, OTHER_PAIRS, Screen
-from stressrnn.stress.names import joined, label
+from stressrnn.stress.names import joined, label_if_any
 
 PRIOR = {"no change": 0.1, "single": 0.68, "pair": 0.2, "none": 0.02}
 """Of each kind of hypothesis. Those of one kind share it equally."""
 LEAST_SHARE = 0.015
 """A candidate with less of the probability is ruled out, unless the best has few times more."""
 _NEAR_THE_BEST, _NONE_IS_FAR_AHEAD = 20, 4
-_JUST_NOTICEABLE, _IN_MOST_NETWORKS = 0.03, 0.75
+_JUST_NOTICEABLE = 0.03
 _MOST_DRAWN = 6
 
 
@@ -113,7 +112,7 @@ def _leading(every: list[Judged]) -> list[Judged]:
 def _row(each: Judged, changes: Changes) -> dict[str, Any]:
     hypothesis = each.hypothesis
     row: dict[str, Any] = {"candidate": each.name, "kind": each.kind, "family": each.family}
-    row |= {"meaning": _meaning(each.name)}
+    row |= {"meaning": label_if_any(each.name) or each.name}
     row |= {"probability": each.probability, "consistent": each.kept, "n": hypothesis.n_networks}
     if not hypothesis.evidence:
         return row | {"note": "its networks ran away, or these measures are undefined in them"}
@@ -134,13 +133,6 @@ def _row(each: Judged, changes: Changes) -> dict[str, Any]:
             if len(percent):
                 row[f"share_{name}"], row[f"percent_{name}"] = shows_it.mean(), np.median(percent)
     return row
-
-
-def _meaning(name: str) -> str:
-    try:
-        return label(name)
-    except InputError:  # no change; and a table of responses may name its candidates freely
-        return name
 
 
 def _curve(each: Judged) -> pd.DataFrame:
@@ -179,7 +171,7 @@ def _name_families(kept: list[Judged], likelihood: Likelihood, reference: Refere
         gap = np.tensordot(whiten, to_z(ours.ratios) - to_z(theirs.ratios[:, :, at, None]), 1)
         nearest = np.fmin.reduce((gap**2).sum(axis=0), axis=1)
         weights = reference.weights * ~np.isnan(nearest)
-        return bool(weights @ (nearest < 1) > _IN_MOST_NETWORKS * weights.sum())
+        return bool(weights @ (nearest < 1) > weights.sum() / 2)
 
     families: list[list[Judged]] = []
     for each in kept:

@@ -123,6 +123,14 @@ def label(name: str | type) -> str:
     return ", and ".join(part.label for part in parse(name))
 
 
+def label_if_any(name: str) -> str | None:
+    """None for text that names no operator, as a user's table may hold."""
+    try:
+        return label(name)
+    except InputError:
+        return None
+
+
 def is_all_shipped(name: str) -> bool:
     return all(part.shipped for part in parse(name))
 
