@@ -8,6 +8,8 @@ nav:
       - tutorial.md
       - studies.md
       - python.md
+      - figures.md
+      - questions.md
       - screen.md
       - tasks.md
       - extending.md

@@ -109,7 +109,7 @@ def calibration(rows: pd.DataFrame, plot: Path) -> None:
     )
     print(table.round(3))
     with style.applied():
-        figure, [[ax]] = style.grid(1, 1, (3.4, 3.2))
+        figure, [[ax]] = style.grid(1, 1, 2.8)
         ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8)
         error = 2 * np.sqrt(table["true"] * (1 - table["true"]) / table["n"])
         ax.errorbar(table["stated"], table["true"], error, fmt="o", color=style.BLUE)
@@ -155,10 +155,10 @@ def spikes(seed: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["left_out", "spikes"])
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, help="by default 0, and 2 for spikes")
     parser.add_argument("--plot", type=Path, default=Path("docs/screen/calibration.png"))
     options = parser.parse_args()
     if options.only != "spikes":
-        left_out(options.seed, options.plot)
+        left_out(options.seed or 0, options.plot)
     if options.only != "left_out":
-        spikes(options.seed)
+        spikes(2 if options.seed is None else options.seed)

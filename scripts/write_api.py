@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import stressrnn as sr
-from stressrnn.analysis.dynamics import Point, Points
+from stressrnn.analysis.dynamics import Points
+from stressrnn.analysis.flow import Point
 from stressrnn.analysis.subspace import Geometry
 from stressrnn.engine.simulation import Run
 from stressrnn.screening.answer import Answer
@@ -66,11 +67,15 @@ SECTIONS = {
     | public("sr.analysis", "geometry trajectories decode refit_threshold fixed_points points_from")
     | public("sr.analysis", "topology density reciprocity shuffled_within_blocks pruned")
     | public("sr.analysis", "relearn recovery plasticity")
+    | public("sr.analysis", "choices behaviour fit_psychometric PsychometricFit contraction rescue")
+    | public("sr.analysis", "linearise e_to_e_eigenvalue stability")
+    | public("sr.analysis", "concentration unit_importance pathway_importance")
     | returned(Geometry, Points, Point),
     "Statistics": public("sr.analysis.statistics", "welch t_test equivalence wilcoxon mann_whitney")
     | public("sr.analysis.statistics", "brown_forsythe regression benjamini_hochberg Outcome"),
     "Your own experiments": public("sr.experiments", "PerNetwork Experiment Data Analysis"),
-    "Drawing": public("sr.plot", "grid colours dots curve"),
+    "Drawing": public("sr.plot", "activity weights outputs psychometric trajectories")
+    | public("sr.plot", "grid colours dots curve"),
 }
 NOTES = {
     "Stress": "`sr.stress.OPERATORS` are the paper's eight of the 16 `sr.stress.SCALINGS`.",

@@ -9,13 +9,14 @@ from stressrnn._util.settings import Settings
 from stressrnn.analysis.gated_plasticity import PlasticityRule
 from stressrnn.experiments.experiment import Experiment, GroupExperiment
 from stressrnn.model.circuit import Circuit
+from stressrnn.plot.look import Look
 from stressrnn.study.catalog import KINDS as EXPERIMENTS
 from stressrnn.study.schema import ClusterTable, CohortTable, StudyFile
 from stressrnn.tasks import EpochTask
 from stressrnn.tasks.catalog import KINDS as TASKS
 from stressrnn.training.recipe import Recipe
 
-TABLES = {"task", "network", "training", "cluster", "cohort", "experiment"}
+TABLES = {"task", "network", "training", "figures", "cluster", "cohort", "experiment"}
 
 
 def keys(
@@ -53,12 +54,13 @@ def page() -> Iterator[str]:
     for title, settings in (
         ("[network]", Circuit),
         ("[training]", Recipe),
+        ("[figures]", Look),
         ("[[cohort]]", CohortTable),
         ("[cluster]", ClusterTable),
     ):
         yield f"## `{title}`"
         yield from keys(settings)
-    yield "## `[task]`\n\n`kind` picks the task. All but `neurogym` have these keys:"
+    yield "## `[task]`\n\n`kind` picks the task. Those with a delay have these keys:"
     yield from keys(EpochTask)
     for kind, task in TASKS.items():
         yield f"### `{kind}`"

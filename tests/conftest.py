@@ -15,6 +15,8 @@ jaxtyping.install_import_hook(
     [f"stressrnn.{package}" for package in named_axes.PACKAGES], "named_axes.checked"
 )
 
+from types import SimpleNamespace
+
 import hypothesis
 import pytest
 
@@ -24,6 +26,19 @@ hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=25, database=None
 )
 hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def pictures_only_where_they_are_tested(request):
+    """Drawing is most of the time of a small study. A module that looks at it sets DRAWS."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not getattr(request.module, "DRAWS", False):
+            for name in ("picture", "key_picture"):
+                patch.setattr(f"stressrnn.report.record.Section.{name}", None)
+            patch.setattr(
+                "stressrnn.report.build.learning", SimpleNamespace(figure=lambda run: None)
+            )
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import stressrnn as sr
+from stressrnn.experiments import plain
 from stressrnn.experiments.data import Data, rows
 from stressrnn.study.catalog import KINDS
 
@@ -94,10 +95,20 @@ def of_operators(groups):
 
 
 def test_mechanisms():
-    done = Analysed("mechanisms", of_operators(["naive"]), stress=[MAIN, "w_up"], deltas=0.5)
+    done = Analysed(
+        "mechanisms", of_operators(["naive"]), stress=[MAIN, "w_up"], deltas=0.5, signatures="paper"
+    )
     assert rows(done.tables["changes"], metric="r_e")["median"].tolist() == about([-50, 200])
     assert done.tables["signatures"]["all_three"].tolist() == [True, False]
     assert f"met by {MAIN}. Of these, h_i_to_e rises under none" in done.text
+    own = Analysed(
+        "mechanisms",
+        of_operators(["naive"]),
+        stress=[MAIN, "w_up"],
+        deltas=0.5,
+        signatures={"r_e": "up"},
+    )
+    assert own.tables["signatures"]["all"].tolist() == [False, True]
 
 
 def test_untrained():
@@ -226,7 +237,10 @@ def test_combinations():
     done = Analysed("combinations", metrics, partners="r_i_up", deltas=0.1)
     means = done.tables["interactions"].groupby("beyond")["mean"].mean()
     assert means.to_dict() == pytest.approx({"sum": 10, "product": 0}, abs=0.01)
-    assert "accuracy departs from the sum of their effects by +10.0" in done.text
+    assert (
+        "accuracy is 0.4 (unstressed 1; under each alone 0.8 and 0.5), which departs from the sum "
+        "of their effects by +10.0" in done.text
+    )
 
 
 def test_recovery():
@@ -336,3 +350,15 @@ def test_cohorts_are_pooled_only_where_they_are_listed():
 def test_values_are_averaged_over_just_what_is_named(data):
     values = data.values("accuracy", group="naive", delta=0, regime="long", mean_over="delay_ms")
     np.testing.assert_allclose(values, 1500 + SPREAD)
+
+
+def test_a_plain_answer_says_when_no_result_could_have_been_clear():
+    statistics = sr.analysis.statistics
+    for outcome, said in (
+        (statistics.mann_whitney([4, 5, 6], [1, 2, 3]), "too few networks to tell"),
+        (statistics.mann_whitney([5, 6, 7, 8], [1, 2, 3, 4]), "up"),
+        (statistics.wilcoxon([-1, -2, -3, -4, -5]), "too few networks to tell"),
+        (statistics.wilcoxon([-1, -2, -3, -4, -5, -6]), "down"),
+        (statistics.t_test([-1, 0, 2]), "not a clear change"),
+    ):
+        assert plain.clearly(outcome, "up", "down") == said

@@ -17,14 +17,15 @@ RELEASED = ("naive_n200-41b34006cb-000", 2880776563095098578)
 
 
 @pytest.mark.parametrize("name", ["format_1/run", "format_2/run"])
-def test_a_run_folder_opens_whole_and_resumes_without_computing(tmp_path, name):
+def test_a_run_folder_opens_whole_and_resumes_without_training(tmp_path, name):
     out = shutil.copytree(FIXTURES / name, tmp_path / "run")
     stored, networks = table(out), contents(out, "networks")
     assert "Finished." in cli("status", out)
     cli("report", out)
     assert table(out)[list(stored)].equals(stored)
     shutil.copy(out / "resolved.toml", tmp_path)
-    assert "measured already" in cli("run", tmp_path / "resolved.toml", "--out", out)
+    assert "train 0 " in cli("run", tmp_path / "resolved.toml", "--out", out, "--workers", 1)
+    assert table(out, "networks")["memory_units"].notna().any()  # all that was new
     assert table(out)[list(stored)].equals(stored) and contents(out, "networks") == networks
 
 

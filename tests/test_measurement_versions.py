@@ -28,6 +28,9 @@ experiment = [
     { kind = "combinations", groups = "naive", deltas = 0.1, partners = "r_i_up", n_trials = 30 },
     { kind = "recovery", groups = "naive", steps = 2, n_trials = 30 },
     { kind = "plasticity", groups = "naive", n_trials = 30, rule.rest_trials = 20 },
+    { kind = "behaviour", groups = "naive", deltas = 0.5, n_trials = 60 },
+    { kind = "stability", groups = "naive", deltas = 0.5, n_trials = 1 },
+    { kind = "importance", groups = "naive", n_trials = 30 },
     { kind = "rate.py:Rate", groups = "naive", deltas = 0.5 },
 ]
 """

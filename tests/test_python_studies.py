@@ -17,6 +17,7 @@ import stressrnn as sr
 from stressrnn._util import progress
 from stressrnn._util.code_digest import Walk
 
+DRAWS = True
 SMALL = {"networks": 2, "network": {"n_units": 8}, "training": {"steps": 5}}
 
 CELLS = [

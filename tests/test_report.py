@@ -4,9 +4,11 @@ import html
 import re
 import shutil
 
+import looking
 import numpy as np
 import pytest
 from commands import cli, run, table
+from PIL import Image
 
 import stressrnn as sr
 from stressrnn.study import gathering, reading
@@ -14,13 +16,14 @@ from stressrnn.study.catalog import KINDS
 from stressrnn.study.folder import RunFolder
 from stressrnn.study.plan import Plan
 
+DRAWS = True
 TWO = 'stress = ["w_i_to_e_up", "r_e_down"]'
 DELAYS = "n_trials = 20\ndelays_ms = [400, 1000]"
 SHRUNKEN = {
     "stress_response": "n_trials = 20",
     "psychometric": "n_trials = 20\nevidence = [0.01, 0.5]",
     "delay": DELAYS,
-    "mechanisms": f"n_trials = 10\nrealisations = 2\n{TWO}",
+    "mechanisms": f"n_trials = 10\nrealisations = 2\n{TWO}\nsignatures = 'paper'",
     "geometry": "n_trials = 20",
     "energy": "n_trials = 20",
     "topology": "",
@@ -31,6 +34,10 @@ SHRUNKEN = {
     "untrained": f"n_trials = 10\nrealisations = 2\n{TWO}",
     "topology_nulls": "n_draws = 2",
     "combinations": 'n_trials = 20\ndeltas = [0.1, 0.2]\npartners = "r_e_down"',
+    "stability": "n_trials = 1\ndeltas = 0.5",
+    "importance": "n_trials = 10",
+    "behaviour": "n_trials = 50\ndeltas = 0.5",
+    "dose_response": 'n_trials = 20\ntreatment = "r_i_down"\ndoses = 0.1',
     "recovery": "n_trials = 20\nsteps = 2",
     "plasticity": "n_trials = 20\nrule = { stressor_trials = 20, rest_trials = 20 }",
 }
@@ -86,12 +93,39 @@ def test_every_experiment_gives_findings_a_figure_and_rows(everything):
         assert (
             b"/FontFile2" in (everything / "figures" / f"{kind}.pdf").read_bytes()
         )  # TrueType text
+        assert "</text>" in (everything / "figures" / f"{kind}.svg").read_text()
     assert {"group", "candidate", "delta", "misfit", "rank", "consistent"} <= set(
         table(everything, "screen")
     )
     assert_no_stray_nan(everything)
     page = (everything / "report.html").read_text()
-    assert not re.search(r'(src|href)="(?!data:|#)', page) and "Beside the paper" not in page
+    assert not re.search(r'(src|href)="(?!data:|#)', page) and "agree with the paper" not in page
+
+
+def test_every_figure_is_fit_to_print(everything):
+    results = sr.open_run(everything)
+    for kind in (*KINDS, "training"):
+        figure = results.figure(kind)
+        assert round(25.4 * figure.get_figwidth()) in (89, 183), kind
+        assert looking.faults(figure) == [], kind
+    with Image.open(everything / "figures" / "delay.png") as png:
+        assert png.width == int(183 / 25.4 * 300)
+
+
+def test_the_first_screen_has_the_answer_and_a_picture_and_nothing_overflows(everything, tmp_path):
+    for screen in looking.in_a_browser(everything / "report.html", tmp_path):
+        assert screen["answer"] < 1 and screen["picture"] < 1
+        assert screen["overflow"] == 0 and screen["broken"] == [] and screen["links"] > len(KINDS)
+
+
+def test_what_is_not_folded_away_has_no_code_names_and_explains_each_term_once(everything):
+    page = (everything / "report.html").read_text().partition('<h2 id="methods">')[0]
+    folded = r'<style>.*?</style>|<details>.*?</details>|<div class="caution.*?</div>|<[^>]*>'
+    text = re.sub(folded, " ", page, flags=re.DOTALL)
+    assert not re.findall(r"\S*\w_\w\S*| p = ", text)
+    assert page.count("<dfn>Resilient</dfn>") == 1 and page.index("<dfn>Resilient") < page.index(
+        "<h2"
+    )
 
 
 def test_networks_at_chance_get_no_verdict_and_no_screen(everything):
@@ -222,6 +256,66 @@ def test_only_the_papers_settings_are_judged(tmp_path):
     folder = RunFolder.create(tmp_path / "out")
     folder.adopt(Plan(reading.read(str(tmp_path / "a.toml"))).manifest(), "")
     printed = cli("report", folder.path)
-    assert "18 not run" in printed
+    assert "18 not run" in printed and "agree with the paper" not in visible(folder.path)
     sections = gathering.read(folder, folder.plan(), {}).sections
     assert [section.has_the_papers_settings for section in sections] == [True, True, False, False]
+
+
+class Timed(sr.tasks.DelayedComparison):
+    def score(self, trials, outputs):
+        return super().score(trials, outputs) | {"peak_time_ms": 20 * outputs[:, :, 0].argmax(1)}
+
+
+def test_cell_types_and_own_scores_get_tests_and_panels_in_the_studys_own_look(tmp_path):
+    long = "networks that were trained for a while with a lot of noise"
+    quick = {"n_trials": 20, "deltas": 0.5, "groups": ["naive", long]}
+    look = {"width_mm": 140, "font": "DejaVu Serif", "font_size": 8, "colours": {"naive": "red"}}
+    study = {
+        "question": "Do <PV> cells matter?",
+        "networks": 2,
+        "task": Timed,
+        "network": {"n_units": 12, "i_types": {"pv": 0.5, "sst": 0.5}},
+        "training": {"steps": 1},
+        "figures": look | {"labels": {"r_sst": "Somatostatin"}},
+        "cohort": {"name": long, "trained_under": "noise"},
+        "experiment": [
+            {"kind": "stress_response", "stress": "w_pv_to_e_up+(silence_sst@delay)", **quick},
+            {"kind": "delay", "delays_ms": [400, 500], **quick},
+            {"kind": "mechanisms", "stress": "r_pv_up", "realisations": 1, **quick},
+            {
+                "kind": "mechanisms",
+                "name": "judged",
+                "stress": "r_pv_up",
+                "realisations": 1,
+                **quick,
+            }
+            | {"signatures": {"R_SST": "down"}},
+        ],
+    }
+    results = sr.run_study(study, out=tmp_path / "out", workers=1)
+    tested = results.tests.groupby("experiment")["metric"].agg(set)
+    for name in ("stress_response", "mechanisms"):
+        assert {"r_pv", "h_sst_to_e", "peak_time_ms"} <= tested[name]
+    assert "peak_time_ms" in tested["delay"]
+    assert (
+        "judged_signatures" in results.table_names
+        and "mechanisms_signatures" not in results.table_names
+    )
+    assert "signature" not in " ".join(results.findings["mechanisms"])
+    assert "<h1>Do &lt;PV&gt; cells matter?</h1>" in (tmp_path / "out" / "report.html").read_text()
+
+    for name in ("delay", "mechanisms", "stress_response"):
+        figure = results.figure(name)
+        assert looking.faults(figure) == [], name
+    drawn = looking.drawn_text(figure)
+    words = {" ".join(text.get_text().split()) for text in drawn}
+    assert {"Peak time (ms)", "Firing rate of PV cells", "Somatostatin"} <= words
+    assert {text.get_fontname() for text in drawn} == {"DejaVu Serif"}
+    assert figure.get_figwidth() == pytest.approx(140 / 25.4)
+    assert figure.legends[0].legend_handles[0].get_color() == "red"
+    for wrong, message in (
+        ({"font": "Arail 9"}, "unknown font"),
+        ({"colours": {"a": "rouge"}}, "colour"),
+    ):
+        with pytest.raises(sr.InputError, match=message):
+            sr.plan_study(study | {"figures": wrong})

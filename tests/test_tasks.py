@@ -14,7 +14,7 @@ import stressrnn as sr
 from stressrnn._util import seeds
 from stressrnn.tasks.catalog import KINDS
 
-OURS = [kind for kind in KINDS if kind != "neurogym"]
+OURS = [kind for kind in KINDS if kind not in ("neurogym", "reaction_time")]
 GYM = ["GoNogo-v0", "PerceptualDecisionMaking-v0", "DelayMatchCategory-v0"]
 needs_gym = pytest.mark.skipif(
     not importlib.util.find_spec("neurogym"), reason="needs the extra neurogym"

@@ -98,7 +98,7 @@ def test_signatures_need_all_of_their_measures(true):
     table = true["mechanisms"].metrics
     worse = (table["metric"] == "mse") & (table["stress"] == "r_e_down")
     [data] = made_up.by_kind(table.assign(value=table["value"] + 0.5 * worse)).values()
-    met = Mechanisms().analyse(data).tables["signatures"]
+    met = Mechanisms(signatures="paper").analyse(data).tables["signatures"]
     assert set(met.loc[met["all_three"], "stress"]) == {"r_e_down"}
     assert rows(met, group="resilient", stress="w_i_to_e_up")["raised_inhibition"].all()
 

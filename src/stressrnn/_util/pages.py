@@ -9,7 +9,9 @@ import pandas as pd
 
 def template(package: str, name: str, **filters: Any) -> jinja2.Template:
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(package, "."),
+        loader=jinja2.ChoiceLoader(
+            [jinja2.PackageLoader(each, ".") for each in (package, __package__)]
+        ),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

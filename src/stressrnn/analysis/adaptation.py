@@ -35,6 +35,7 @@ def relearn(
     decay_fraction: float = 0.0,
     clip_norm: float = _USUAL.clip_norm,
     rate_penalty: float = _USUAL.rate_penalty,
+    dropout: Any = 0,
     dale: str = _USUAL.dale,
     frozen: Any = (),
     curriculum: Any = (),
@@ -48,8 +49,8 @@ def relearn(
         task: What it does.
         stress: What acts on it in the first phase.
         n_trials: Test trials of each probe, the same each time.
-        steps, batch_size, learning_rate, decay_fraction, clip_norm, rate_penalty, dale, frozen,
-        curriculum: As for `train`, in each phase.
+        steps, batch_size, learning_rate, decay_fraction, clip_norm, rate_penalty, dropout, dale,
+        frozen, curriculum: As for `train`, in each phase.
         seed: Sets the trials, the state noise and the draws of the stress.
         engine: auto, native or jax.
 
@@ -69,6 +70,7 @@ def relearn(
         decay_fraction=decay_fraction,
         clip_norm=clip_norm,
         rate_penalty=rate_penalty,
+        dropout=dropout,
         dale=dale,
         frozen=frozen,
         curriculum=curriculum,

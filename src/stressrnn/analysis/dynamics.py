@@ -1,65 +1,25 @@
 """Fixed and slow points under a constant input, after Sussillo and Barak (2013)."""
 
-import contextlib
-import dataclasses
-from collections.abc import Iterator
-from typing import Any
-
-import jax
 import numpy as np
 import pandas as pd
 import scipy.linalg
-from jax.flatten_util import ravel_pytree
-from jaxtyping import Bool, Float, Inexact
+from jaxtyping import Bool, Float
 from numpy.typing import ArrayLike
 
 from stressrnn._util import limits, progress, seeds
 from stressrnn._util.arrays import numbers
-from stressrnn._util.errors import InputError, choose, suggests_keywords
+from stressrnn._util.errors import InputError, suggests_keywords
+from stressrnn.analysis.flow import FIXED_SPEED, Flow, Point, Position, afferent_of, in_float64
 from stressrnn.engine.simulation import realise, simulate
 from stressrnn.model import equations
-from stressrnn.model.equations import Cells, State
 from stressrnn.model.network import Network, check_channels
 from stressrnn.stress import Stress, timing
 from stressrnn.stress.combined import checked_stress
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
 
-Position = Float[np.ndarray, " variable"]
-"""All the variables of a network's state, one after another."""
-
-FIXED_SPEED = 1e-6
 _ITERATIONS, _ATTEMPTS = 60, 12
 _SAME_FIXED, _SAME_SLOW = 1e-4, 0.02  # distances, relative to the length of the state
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Point:
-    """A state at which the noiseless network stands still, or moves slowest.
-
-    Attributes:
-        state: Each unit's x.
-        rates: Each unit's rate.
-        speed: How fast the state moves, per second.
-        eigenvalues: Of the Jacobian, per second, with the largest real part first.
-        stable: Whether every small deviation shrinks under the network's discrete update.
-        fixed: Whether its speed is below 1e-6. Otherwise it is a slow point.
-
-    Example:
-        >>> slowest = sr.analysis.fixed_points(net, task, n_starts=4)[0]
-        >>> slowest.eigenvalues.shape
-        (200,)
-    """
-
-    state: Float[np.ndarray, " unit"]
-    rates: Float[np.ndarray, " unit"]
-    speed: float
-    eigenvalues: Inexact[np.ndarray, " variable"]
-    stable: bool
-
-    @property
-    def fixed(self) -> bool:
-        return self.speed <= FIXED_SPEED
 
 
 class Points(list[Point]):
@@ -91,90 +51,28 @@ class Points(list[Point]):
         return f"{said}."
 
 
-@jax.jit
-def _velocity(state: State, cells: Cells, w_rec: Any, afferent: Any, dt_s: float) -> Any:
-    """How fast each variable of the noiseless network changes, per second."""
-    after = equations.step(state, cells, w_rec.dot, afferent)
-    return (ravel_pytree(after)[0] - ravel_pytree(state)[0]) / dt_s
-
-
-@jax.jit
-def _jacobian(state: State, *constants: Any) -> Any:
-    position, as_state = ravel_pytree(state)
-    return jax.jacfwd(lambda moved: _velocity(as_state(moved), *constants))(position)
-
-
-@contextlib.contextmanager
-def _in_float64() -> Iterator[None]:
-    with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
-        yield
-
-
-class _Flow:
-    """A network's noiseless dynamics under a constant input. Use it `_in_float64`."""
-
-    def __init__(self, network: Network, inputs: Float[np.ndarray, " input"]) -> None:
-        alpha = network.dt_ms / network.tau_ms.astype(float)
-        self._cells = dataclasses.replace(network.cells, alpha=alpha)
-        self._dt_s = network.dt_ms / 1000
-        arrays = self._cells, network.w_rec.astype(float), _afferent(network, inputs)
-        self._constants = *jax.device_put(arrays), self._dt_s
-        self._shape: Any = jax.tree.structure(equations.initial_state(network.x0, self._cells))
-
-    def position_of(self, x: Float[np.ndarray, " unit"]) -> Position:
-        state = equations.initial_state(x, self._cells)
-        if (short_term := self._cells.short_term) is not None:
-            steady = equations.steady_synapses(equations.rates(state, self._cells), short_term)
-            state = state._replace(release=steady[0], resources=steady[1])
-        return np.concatenate(jax.tree.leaves(state))
-
-    def state_at(self, position: Position) -> State:
-        return self._shape.unflatten(position.reshape(self._shape.num_leaves, -1))
-
-    def velocity(self, position: Position) -> Position:
-        return np.asarray(_velocity(self.state_at(position), *self._constants))
-
-    def jacobian(self, position: Position) -> Float[np.ndarray, "variable variable"]:
-        return np.asarray(_jacobian(self.state_at(position), *self._constants))
-
-    def slowest_near(self, position: Position) -> Position:
-        """Levenberg-Marquardt by Cholesky, which is far cheaper than SciPy's QR or SVD."""
-        damping = 1e-2 * (self._cells.alpha.mean() / self._dt_s) ** 2
-        velocity = self.velocity(position)
-        for _ in range(_ITERATIONS):
-            jacobian, speed = self.jacobian(position), np.linalg.norm(velocity)
-            normal, downhill = jacobian.T @ jacobian, -jacobian.T @ velocity
-            for _ in range(_ATTEMPTS):
-                damped = normal + (damping + 1e-14 * normal.trace()) * np.eye(len(position))
-                moved = position + scipy.linalg.cho_solve(scipy.linalg.cho_factor(damped), downhill)
-                velocity = self.velocity(moved)
-                if np.linalg.norm(velocity) < speed:
-                    break
-                damping *= 8
-            else:
-                return position
-            position, damping = moved, damping / 10
-            standing_still = np.linalg.norm(velocity) <= FIXED_SPEED / 1000
-            barely_slower = np.linalg.norm(velocity) >= speed * (1 - 1e-4)
-            if standing_still or barely_slower:
+def _slowest_near(flow: Flow, position: Position) -> Position:
+    """Levenberg-Marquardt by Cholesky, which is far cheaper than SciPy's QR or SVD."""
+    damping = 1e-2 * flow.typical_rate**2
+    velocity = flow.velocity(position)
+    for _ in range(_ITERATIONS):
+        jacobian, speed = flow.jacobian(position), np.linalg.norm(velocity)
+        normal, downhill = jacobian.T @ jacobian, -jacobian.T @ velocity
+        for _ in range(_ATTEMPTS):
+            damped = normal + (damping + 1e-14 * normal.trace()) * np.eye(len(position))
+            moved = position + scipy.linalg.cho_solve(scipy.linalg.cho_factor(damped), downhill)
+            velocity = flow.velocity(moved)
+            if np.linalg.norm(velocity) < speed:
                 break
-        return position
-
-    def point(self, position: Position) -> Point:
-        state = self.state_at(position)
-        eigenvalues = np.sort_complex(np.linalg.eigvals(self.jacobian(position)))[::-1]
-        return Point(
-            state=np.asarray(state.x),
-            rates=np.asarray(equations.rates(state, self._cells)),
-            speed=float(np.linalg.norm(self.velocity(position))),
-            eigenvalues=eigenvalues,
-            stable=bool(np.abs(1 + eigenvalues * self._dt_s).max() < 1),
-        )
-
-
-def _afferent(network: Network, inputs: Float[np.ndarray, " input"]) -> Float[np.ndarray, " unit"]:
-    bias = 0 if network.b_rec is None else network.b_rec
-    return network.w_in @ inputs.astype(float) + bias
+            damping *= 8
+        else:
+            return position
+        position, damping = moved, damping / 10
+        standing_still = np.linalg.norm(velocity) <= FIXED_SPEED / 1000
+        barely_slower = np.linalg.norm(velocity) >= speed * (1 - 1e-4)
+        if standing_still or barely_slower:
+            break
+    return position
 
 
 def _states_with(
@@ -187,7 +85,7 @@ def _states_with(
     if network.cells.short_term is not None:
         release, resources = equations.steady_synapses(rates, network.cells.short_term)
         sent = np.asarray(release * resources * rates)
-    return sent @ network.w_rec.astype(float).T + _afferent(network, inputs)
+    return sent @ network.w_rec.astype(float).T + afferent_of(network, inputs)
 
 
 def points_from(
@@ -215,9 +113,9 @@ def points_from(
     """
     held = numbers(inputs, "inputs", (network.n_inputs,))
     xs = numbers(starts, "starts (start, unit)", (None, network.n_units)).astype(float)
-    with _in_float64():
-        flow = _Flow(network, held)
-        ends = [flow.slowest_near(flow.position_of(x)) for x in xs]
+    with in_float64():
+        flow = Flow(network, held)
+        ends = [_slowest_near(flow, flow.position_of(x)) for x in xs]
         speeds = [float(np.linalg.norm(flow.velocity(end))) for end in ends]
         distinct: list[Position] = []
         for speed, end in sorted(zip(speeds, ends, strict=True), key=lambda pair: pair[0]):
@@ -268,9 +166,7 @@ def fixed_points(
     n_starts = limits.count(n_starts, "n_starts", 10_000)
     n_draws = limits.count(n_draws, "n_draws", 10_000)
     trials = task.sample(max(n_starts, min(200, task.block_size)), seed)
-    when = trials.epochs[choose(epoch, trials.epochs, "epoch")]
-    if not when.any():
-        raise InputError(f"no trial has any step in the epoch {epoch!r}.")
+    when = trials.steps_in(epoch)
     mean_input = trials.inputs[when].mean(axis=0, dtype=float)
     during = epochs_throughout(stress, trials, when, network.dt_ms)
 

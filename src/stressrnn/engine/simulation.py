@@ -149,6 +149,11 @@ def realise(
     )
 
 
+def outputs_of(simulator: Simulator, trials: Trials) -> Float32[np.ndarray, "trial time output"]:
+    """The outputs alone, which costs less time and memory than `simulate`."""
+    return np.concatenate([seen.outputs for [(_, seen)] in Ensemble([simulator]).observe([trials])])
+
+
 @suggests_keywords
 def simulate(
     network: Network,

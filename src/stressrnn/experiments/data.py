@@ -13,6 +13,7 @@ from jaxtyping import Bool
 
 from stressrnn._util.errors import InputError, not_a, unknown
 from stressrnn._util.settings import as_list
+from stressrnn.analysis import metrics as tabled
 from stressrnn.analysis import statistics
 from stressrnn.analysis.statistics import Outcome
 from stressrnn.analysis.values import both_known, percent_change
@@ -61,6 +62,8 @@ class Data:
     of_several_cohorts: frozenset[str] = frozenset()
     # Until it is, a value that no row has may yet come, and so is no error.
     finished: bool = True
+    # The names of the scores or measures that a user's own code gave.
+    own_names: frozenset[str] = frozenset()
     # What this is a part of, if it came from `where`.
     whole: "Data | None" = None
 
@@ -170,6 +173,30 @@ class Data:
 
     def has(self, metric: str) -> bool:
         return metric in self._by_metric
+
+    def described(self, metric: str) -> tabled.Metric:
+        """Its label and unit. A user's measure has its own name in words."""
+        known = [
+            *tabled.SCORES,
+            *tabled.MEASURES,
+            *tabled.of_populations(["e", "i", *self.cell_types]),
+        ]
+        if metric not in self.own_names:
+            known += tabled.OF_OTHER_ANALYSES
+        return {each.name: each for each in known}.get(metric) or tabled.of_a_user(metric)
+
+    @property
+    def cell_types(self) -> list[str]:
+        """The named ones, such as pv, whose rates and drives were measured."""
+        every = (self.whole or self)._by_metric
+        rates = [name.removeprefix("r_") for name in every if name.startswith("r_")]
+        return [name for name in rates if f"h_{name}_to_{name}" in every and name not in ("e", "i")]
+
+    @property
+    def scores(self) -> list[str]:
+        """What the task scores, beside accuracy and confidence."""
+        scored = {*self.own_names, *(each.name for each in tabled.SCORES)}
+        return [m for m in self.levels("metric") if m in scored - {"accuracy", "confidence"}]
 
     @property
     def pairs(self) -> list[tuple[str, str]]:

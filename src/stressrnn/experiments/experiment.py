@@ -31,7 +31,7 @@ class Experiment(Overrides):
     Most of your own will be a `PerNetwork`, which fills in every method but `measure`.
 
     Attributes:
-        heading: Its title in the report.
+        heading: Its title in the report. Ours are the questions that they answer.
 
     Example:
         >>> class Rates(sr.experiments.PerNetwork):
@@ -45,8 +45,10 @@ class Experiment(Overrides):
     # The methods that only present results. An edit to them measures nothing again.
     presentation: ClassVar[tuple[str, ...]] = (
         "analyse",
+        "plain_answer",
         "sentences",
         "figure",
+        "key_figure",
         "caption",
         "method",
         "heading",
@@ -86,8 +88,24 @@ class Experiment(Overrides):
         """
         return Analysis()
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterable[str]:
+        """Answer the experiment's question in a few plain sentences, the most important first.
+
+        Args:
+            data: Its results.
+            analysis: What `analyse` gave.
+
+        Returns:
+            The sentences. Where there are none, the report shows the first findings instead.
+
+        Example:
+            >>> list(sr.experiments.Experiment().plain_answer(data, sr.experiments.Analysis()))
+            []
+        """
+        return []
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterable[str]:
-        """Tell what was found. By default there is one sentence for each test.
+        """Tell what was found, with its statistics. By default there is one sentence for each test.
 
         Args:
             data: Its results.
@@ -115,6 +133,10 @@ class Experiment(Overrides):
         Example:
             >>> sr.experiments.Experiment().figure(data, sr.experiments.Analysis())
         """
+        return None
+
+    def key_figure(self, data: Data) -> tuple[Figure, str] | None:
+        """A simpler figure and its caption, to open a report where the whole one is too much."""
         return None
 
     def caption(self, data: Data) -> str:
@@ -181,8 +203,10 @@ class GroupExperiment(OneOperator):
     groups: Many[Text] | None = None
     """naive, resilient, untrained, or names of `[[cohort]]` tables."""
 
+    usual_groups: ClassVar[tuple[str, ...]] = ("naive", "resilient")
+
     def cohorts(self, setup: Setup) -> Iterator[tuple[str, Cohort]]:
-        cohorts = setup.groups(self.groups, self.at(self.train_delta))
+        cohorts = setup.groups(self.groups, self.at(self.train_delta), self.usual_groups)
         for (a, first), (b, second) in itertools.combinations(cohorts.items(), 2):
             if first.identity == second.identity:
                 raise InputError(

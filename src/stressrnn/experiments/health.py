@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from stressrnn.experiments.measurement import Evaluation, Result, Subject
+from stressrnn.analysis.importance import concentration
+from stressrnn.experiments.measurement import (
+    Evaluation,
+    Measurement,
+    Result,
+    Subject,
+    reading,
+    result,
+)
 from stressrnn.tasks.task import Task
 
 NAME = "training"
@@ -19,11 +27,29 @@ class Health(Evaluation):
 
     def take_all(self, subjects: Sequence[Subject], task: Task) -> list[Result]:
         results = super().take_all(subjects, task)
-        for subject, result in zip(subjects, results, strict=True):
+        for subject, its_result in zip(subjects, results, strict=True):
             record = (subject.network.meta.get("training") or [{}])[-1]
-            values = result["readings"][0]["values"]
+            values = its_result["readings"][0]["values"]
             values |= {"skipped_steps": record.get("skipped_steps", 0), "chance": task.chance}
             for curve, column in (("loss", "loss"), ("validation", "accuracy")):
                 table = pd.DataFrame(record.get(curve, []), columns=["step", column])
-                result["tables"][curve] = table.to_dict("list")
+                its_result["tables"][curve] = table.to_dict("list")
         return results
+
+
+class Concentration(Measurement):
+    """How few units its memory rests on, which says how much a lesion can mean."""
+
+    stored_as = "Concentration"
+    version = 1
+
+    epoch: str | None = None
+
+    def take(self, subject: Subject, task: Task) -> Result:
+        values = concentration(
+            subject.network, task, epoch=self.epoch, seed=subject.seed, engine=subject.engine
+        )
+        return result(reading(values))
+
+    def work(self) -> float:
+        return 1500

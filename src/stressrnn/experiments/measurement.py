@@ -161,6 +161,18 @@ class Evaluation(UnderCondition):
         return self.n_trials * self.realisations
 
 
+class Paired(Evaluation):
+    """Under two conditions at once. The first has the draws that it would have alone."""
+
+    stored_as = "Paired"
+
+    second: Condition
+
+    def stresses(self) -> list[Stress | None]:
+        first, second = self.condition.operator(), self.second.operator()
+        return [first + second if first and second else first or second]
+
+
 @dataclasses.dataclass(frozen=True)
 class Request:
     """A measurement of every network of a cohort, on a task."""

@@ -2,7 +2,6 @@
 
 import inspect
 import itertools
-import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -17,7 +16,7 @@ from stressrnn._util import user_code
 from stressrnn._util.settings import Many, NonNegative
 from stressrnn.analysis import statistics
 from stressrnn.analysis.values import both_known, measures
-from stressrnn.experiments import panels, prose
+from stressrnn.experiments import panels, plain, prose
 from stressrnn.experiments.data import Data
 from stressrnn.experiments.design import Setup
 from stressrnn.experiments.experiment import GroupExperiment
@@ -36,7 +35,7 @@ from stressrnn.plot import style
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
 
-_MOST_PANELS = 12
+_MOST_PANELS, _MOST_ANSWERED = 12, 3
 
 
 class PerNetwork(GroupExperiment):
@@ -106,6 +105,25 @@ class PerNetwork(GroupExperiment):
                 analysis.test(comparison, metric, outcome, from_baseline=(group, delta))
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        """Unless a subclass has tests or sentences of its own, which then stand for it."""
+        own = type(self)
+        if (own.analyse, own.sentences) != (PerNetwork.analyse, PerNetwork.sentences):
+            return
+        largest = max(self.deltas)
+        for metric in data.levels("metric")[:_MOST_ANSWERED]:
+            told = {}
+            for group in data.groups:
+                course = plain.from_and_to(
+                    *self._before_and_after(data, metric, group, largest), ".3g"
+                )
+                outcome = analysis.outcome(metric, from_baseline=(group, largest))
+                told[group] = f"{course} ({plain.clearly(outcome, 'a clear rise', 'a clear fall')})"
+            what = plain.words(data, metric)
+            yield prose.sentence(
+                f"{plain.under(self.at(largest))}, {what} goes {plain.in_each(told)}"
+            )
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         """The changes at the largest magnitude, and each test that a subclass has added."""
         for test in analysis.recorded:
@@ -123,12 +141,10 @@ class PerNetwork(GroupExperiment):
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
         metrics = data.levels("metric")[:_MOST_PANELS]
-        columns = min(len(metrics), 3)
-        figure, axes = style.grid(math.ceil(len(metrics) / columns), columns)
-        for ax in axes.flat[len(metrics) :]:
-            ax.remove()
-        for ax, metric in zip(axes.flat, metrics, strict=False):
+        figure, axes = style.panels(len(metrics))
+        for ax, metric in zip(axes, metrics, strict=True):
             panels.by_magnitude(ax, data, metric, self.conditions(sorted(self.deltas)))
+        style.letter(axes)
         style.legend(figure, style.group_entries(data.groups))
         return figure
 

@@ -17,6 +17,11 @@ def names(cell_type: Shaped[np.ndarray, " some"]) -> list[str]:
     return ["e", "i", *sorted(set(cell_type.tolist()) - {"e", "i"})]
 
 
+def as_written(name: str) -> str:
+    """An abbreviation such as PV has capitals, and a word has none."""
+    return name.upper() if len(name) <= 3 and name != "all" else name
+
+
 def members(
     population: str, sign: Real[np.ndarray, " unit"], cell_type: CellTypes
 ) -> Bool[np.ndarray, " unit"]:

@@ -1,6 +1,5 @@
-"""The style of every figure, and the marks that figures are drawn with."""
+"""The style of every figure, the marks that figures are drawn with, and plots of one network."""
 
-from stressrnn.plot.marks import curve, dots
-from stressrnn.plot.style import colours, grid
+import lazy_loader
 
-__all__ = ["colours", "curve", "dots", "grid"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,6 +1,5 @@
 """What figures draw with: dots, curves, reference lines and cells of numbers."""
 
-import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
 from stressrnn.analysis.values import describe
-from stressrnn.plot import style
+from stressrnn.plot import lettering, style
 
-_DOT: dict[str, Any] = {"alpha": 0.65, "mew": 0, "ms": 4}
+_DOT: dict[str, Any] = {"alpha": 0.65, "mew": 0, "ms": 3}
 
 
 def band(
@@ -66,12 +65,12 @@ def dots(
             ax.plot(x + jitter, y, "o", color=colour[group], rasterized=len(y) > 500, **_DOT)
             summary = describe(values)
             mean, sem = style.finite(summary["mean"]), style.finite(summary["sem"])
-            ax.errorbar(x, mean, sem, fmt="_", color=style.BLACK, ms=9, lw=1.1)
-    names = [textwrap.fill(style.short(name, 40), 14) for name in samples]
-    ax.set_xticks(range(len(samples)), names)
+            ax.errorbar(x, mean, sem, fmt="_", color=style.BLACK, ms=6, lw=0.8, mew=0.8)
+    ax.set_xticks(range(len(samples)), list(map(style.named, samples)))
     ax.set_xlim(-0.6, len(samples) - 0.4)
     if hidden:
-        remark(ax, f"{hidden} undefined or infinite, not drawn")
+        ax.margins(y=0.15)
+        remark(ax, f"{hidden} value{'s' * (hidden > 1)} missing")
 
 
 def remark(ax: Axes, text: str) -> None:
@@ -81,13 +80,19 @@ def remark(ax: Axes, text: str) -> None:
         xycoords="axes fraction",
         ha="center",
         va="top",
-        size=7.5,
+        size="small",
         color=style.RED,
+        label=lettering.A_REMARK,
+        in_layout=False,
     )
 
 
+def evidence() -> str:
+    return style.named("evidence", "Evidence (input units)")
+
+
 def zero_line(ax: Axes) -> None:
-    ax.axhline(0, color=style.GREY, linewidth=0.8, zorder=1)
+    ax.axhline(0, color=style.GREY, linewidth=0.6, zorder=1)
 
 
 def numbers(
@@ -105,12 +110,22 @@ def numbers(
     for (y, x), value in np.ndenumerate(values):
         if not np.isnan(value):
             shown = text.format(value) if abs(value) < 1000 else f"{value:+.0e}"
-            in_cell(ax, x, y, shown, 8, dark(value), strong[y][x])
-    ax.set_xticks(range(table.shape[1]), list(map(style.short, table.columns)))
-    ax.set_yticks(range(len(table)), list(map(style.short, table.index)))
+            in_cell(ax, x, y, shown, dark(value), strong[y][x])
+    ax.set_xticks(range(table.shape[1]), list(map(str, table.columns)))
+    ax.set_yticks(range(len(table)), list(map(str, table.index)))
     ax.spines[:].set_visible(False)
 
 
-def in_cell(ax: Axes, x: float, y: float, text: str, size: float, dark: bool, bold: bool) -> None:
+def in_cell(ax: Axes, x: float, y: float, text: str, dark: bool, bold: bool) -> None:
     ink: Any = {"color": "white" if dark else "black", "weight": "bold" if bold else "normal"}
-    ax.text(x, y, text, ha="center", va="center", size=size, in_layout=False, **ink)
+    ax.text(
+        x,
+        y,
+        text,
+        ha="center",
+        va="center",
+        size="small",
+        in_layout=False,
+        label=lettering.IN_A_CELL,
+        **ink,
+    )

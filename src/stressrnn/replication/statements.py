@@ -154,15 +154,17 @@ def resilient_networks_keep_performance(data: Data, _: Experiments) -> Parts:
 @_statement(
     4,
     "mechanisms",
-    "In naive networks, each targeted operator lowers r_e, both drives onto E, their ratio "
-    "and accuracy",
+    "In naive networks, each targeted operator lowers the E rate, both drives onto E, their "
+    "ratio and accuracy",
 )
 def targeted_operators_suppress_naive_networks(data: Data, _: Experiments) -> Parts:
     yield from (_moves(data, "naive", name, m, DOWN) for name in TARGETED for m in _SUPPRESSED)
 
 
 @_statement(
-    5, "mechanisms", "In naive networks, r_i_up moves those measures less than the other three do"
+    5,
+    "mechanisms",
+    "In naive networks, more output from I cells moves those less than the other three",
 )
 def inhibitory_gain_is_mildest(data: Data, _: Experiments) -> Parts:
     for metric in _SUPPRESSED:
@@ -175,7 +177,7 @@ def inhibitory_gain_is_mildest(data: Data, _: Experiments) -> Parts:
 @_statement(
     6,
     "mechanisms",
-    "In resilient networks, inhibition onto E grows as r_e, excitation and the ratio fall",
+    "In resilient networks, inhibition onto E grows as E rate, excitation and the ratio fall",
 )
 def inhibition_grows_in_resilient_networks(data: Data, _: Experiments) -> Parts:
     yield _moves(data, "resilient", MAIN, "h_i_to_e", UP)

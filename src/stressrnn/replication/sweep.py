@@ -70,7 +70,7 @@ def _table_and_key(setting: str) -> str:
 
 class Sweep(Experiment):
     kind = "sweep"
-    heading = "Which findings hold as a setting changes"
+    heading = "Which findings hold as a setting changes?"
 
     setting: Annotated[str, AfterValidator(_table_and_key)]
     """A key of `task`, `network` or `training`, such as "training.learning_rate"."""
@@ -100,6 +100,10 @@ class Sweep(Experiment):
                     if not request.first_only:
                         labels = request.labels | {"variant": value, "part": part.kind}
                         yield dataclasses.replace(request, labels=labels)
+
+    @property
+    def _in_words(self) -> str:
+        return self.setting.partition(".")[2].replace("_", " ")
 
     def _parts(self) -> list[Experiment]:
         size: dict[str, Any] = {"n_trials": self.n_trials} if self.n_trials else {}
@@ -143,6 +147,15 @@ class Sweep(Experiment):
         analysis.tables = {"verdicts": pd.concat(verdicts), "quantities": pd.DataFrame(summaries)}
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        for variant, judged in analysis.tables["verdicts"].groupby("variant", sort=False):
+            counts = judged["verdict"].value_counts()
+            yield (
+                f"With the {self._in_words} at {variant}, {counts.get('supported', 0)} of the "
+                f"paper's {len(judged)} statements on these networks are supported, and "
+                f"{counts.get('contradicted', 0)} contradicted."
+            )
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         for variant, judged in analysis.tables["verdicts"].groupby("variant", sort=False):
             by_verdict = judged.groupby("verdict")["number"].agg(prose.listing)[::-1]
@@ -154,8 +167,8 @@ class Sweep(Experiment):
         variants = data.levels("variant")
         by_cohort = {v: {g: self.quantities(data, v, g) for g in data.groups} for v in variants}
         names = list(by_cohort[variants[0]][data.groups[0]])
-        heights = [0.9 + 0.3 * len(variants), 2.6]
-        figure, axes = style.grid(2, len(names), (2.2, sum(heights) / 2), height_ratios=heights)
+        heights = [0.3 + 0.2 * len(variants), 1.9]
+        figure, axes = style.grid(2, len(names), sum(heights) / 2 + 0.3, height_ratios=heights)
         for ax in axes[0]:
             ax.remove()
         top = figure.add_subplot(axes[0, 0].get_gridspec()[0, :])
@@ -163,12 +176,12 @@ class Sweep(Experiment):
             index="variant", columns="number", values="verdict"
         )
         _draw_verdicts(top, verdicts.loc[variants])
-        top.set(title=f"Verdicts by {style.short(self.setting, 50)}", xlabel="Statement")
+        top.set(title=f"Verdicts by {self._in_words}", xlabel="Statement")
         for ax, name in zip(axes[1], names, strict=True):
             samples = {v: {g: by_cohort[v][g][name] for g in data.groups} for v in variants}
             marks.dots(ax, samples, style.colours(data.groups))
-            ax.set_ylabel(name if "_" in name else prose.capitalised(name))
-            ax.set_xlabel(style.short(self.setting.split(".")[1]))
+            ax.set_ylabel(prose.capitalised(name.replace("h_i_to_e", "inhibition onto E cells")))
+            ax.set_xlabel(prose.capitalised(self._in_words))
         style.letter([top, *axes[1]])
         style.legend(figure, style.group_entries(data.groups))
         return figure
@@ -195,4 +208,4 @@ def _draw_verdicts(ax: Axes, verdicts: pd.DataFrame) -> None:
     for (y, x), verdict in np.ndenumerate(verdicts.to_numpy()):
         ax.text(x, y, _MARKS[verdict][1], ha="center", va="center")
     ax.set_xticks(range(verdicts.shape[1]), verdicts.columns)
-    ax.set_yticks(range(len(verdicts)), list(map(style.short, verdicts.index)))
+    ax.set_yticks(range(len(verdicts)), verdicts.index)

@@ -19,15 +19,17 @@ def files(run: Record, gathered: dict[str, pd.DataFrame]) -> dict[str, bytes]:
     """The tables, the figures and the page, by their paths in a run folder."""
     pictures = {section.name: section.picture for section in run.sections if section.picture}
     if curves := learning.figure(run):
-        pictures[TRAINING] = Picture.of(curves, learning.caption(run))
+        pictures[TRAINING] = Picture.of(curves, learning.caption(run), run.look)
     versions = {
         "computed_with": run.versions,
         "reported_with": ", ".join(f"{n} {importlib.metadata.version(n)}" for n in _LIBRARIES),
     }
     outputs = {f"tables/{name}.csv": pages.to_csv(table) for name, table in gathered.items()}
-    for name, picture in pictures.items():
-        outputs[f"figures/{slug(name)}.png"] = picture.png
-        outputs[f"figures/{slug(name)}.pdf"] = picture.pdf
+    named = {slug(name): picture for name, picture in pictures.items()}
+    if key := run.sections[0].key_picture:
+        named[f"{slug(run.sections[0].name)}.key"] = key
+    for name, picture in named.items():
+        outputs |= {f"figures/{name}.{ending}": file for ending, file in picture.files.items()}
     outputs["versions.json"] = json.dumps(versions, indent=2).encode()
     outputs["report.html"] = page.render(run, gathered, pictures, versions).encode()
     return outputs
@@ -55,7 +57,8 @@ def _headlines(run: Record, gathered: dict[str, pd.DataFrame]) -> list[str]:
             columns=str.lower
         )
     lines = [title, table.head(_HEADLINE_ROWS).map(page.cell).to_string(index=False), ""]
-    lines += [f"{s.told.findings[0]}\n" for s in run.sections if s.kind == "screen" and s.n_done]
+    leading = [s for k, s in enumerate(run.sections) if k == 0 or s.kind == "screen"]
+    lines += [f"{section.told.answer[0]}\n" for section in leading if section.told.answer]
     if "statements" in gathered:
         counts = gathered["statements"]["verdict"].value_counts()
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from stressrnn import stress
-from stressrnn._util.errors import InputError
 from stressrnn.experiments import prose
 from stressrnn.experiments.design import NONE
 from stressrnn.model.circuit import Circuit
 from stressrnn.report.record import Record
+from stressrnn.stress.names import label_if_any
 
 
 def paragraphs(record: Record) -> list[tuple[str, str]]:
@@ -17,7 +16,10 @@ def paragraphs(record: Record) -> list[tuple[str, str]]:
         used = f"{imported.sum():,} networks came from files, and were used as they were."
         parts.append(("Imported networks", used))
     if not imported.all():
-        parts += [("Networks", _networks(study)), ("Training", _training(study))]
+        parts += [
+            ("Networks", _networks(study)),
+            ("Training", _training(study, set(record.networks["group"]))),
+        ]
     task = dict(study["task"])
     parts += [
         ("Task", f"The task was {task.pop('kind')}, with {_settings(task)}."),
@@ -55,16 +57,9 @@ def _operators(record: Record) -> str:
     for section in record.sections:
         if "stress" in section.data.metrics:
             used += [*section.data.metrics["stress"].dropna().unique()]
-    meanings = {name: _meaning(name) for name in used if name not in (NONE, "unknown")}
+    meanings = {name: label_if_any(name) for name in used if name not in (NONE, "unknown")}
     told = [f"{name} for {meaning}" for name, meaning in meanings.items() if meaning]
     return f"Operators are named {'; '.join(told)}. " if told else ""
-
-
-def _meaning(name: str) -> str | None:
-    try:
-        return stress.label(name)
-    except InputError:  # a user's experiment may put any text in the column
-        return None
 
 
 def _tau(population: str, ends: list[float]) -> str:
@@ -87,13 +82,14 @@ def _networks(study: dict[str, Any]) -> str:
     )
 
 
-def _training(study: dict[str, Any]) -> str:
+def _training(study: dict[str, Any], groups: set[str]) -> str:
     recipe = study["training"]
     kept = {"rectify": "rectifying each parameter", "clip": "clipping after each step"}
     stages = [
         f"{stage['steps']:,} steps with {_settings(stage['task'])}"
         for stage in recipe["curriculum"]
     ]
+    dropout = [f"{share:.0%} of {name}" for name, share in recipe.get("dropout", {}).items()]
     return (
         f"Adam made {recipe['steps']:,} steps on batches of {recipe['batch_size']} trials, at a "
         f"rate of {recipe['learning_rate']:g} that fell linearly to 0 over the last "
@@ -103,8 +99,10 @@ def _training(study: dict[str, Any]) -> str:
         f"{kept[recipe['dale']]}."
         + _if_any(" Training began with {}.", stages)
         + _if_any(" It left {} unchanged.", recipe.get("frozen", []))
-        + " Naive networks trained without stress. For resilient networks, each trial drew a "
-        "magnitude uniformly from 0 to the cohort's train_delta. No network was dropped."
+        + _if_any(" Each trial silenced a random share of the units, up to {}.", dropout)
+        + " Naive networks trained without stress." * ("naive" in groups)
+        + " Where a cohort trained under stress, each trial drew a magnitude uniformly from 0 to "
+        "its train_delta. No network was dropped."
     )
 
 

@@ -10,6 +10,7 @@ from stressrnn._util import files, pages
 from stressrnn.experiments import prose
 from stressrnn.report import health, methods
 from stressrnn.report.record import Picture, Record, Section
+from stressrnn.report.terms import TASKS, Glossary
 
 _MOST_ROWS = 400
 _TEST_COLUMNS = {
@@ -32,13 +33,20 @@ def render(
     pictures: Mapping[str, Picture],
     versions: Mapping[str, Any],
 ) -> str:
+    statements = tables.get("statements")
+    if statements is not None:
+        statements = statements[statements["verdict"] != "not run"]
     return pages.template("stressrnn.report", "page.html", cell=cell, slug=files.slug).render(
         record=record,
-        cautions=health.cautions(record),
+        glossary=Glossary(),
+        task=TASKS.get(record.sections[0].differs.get("task", record.study["task"]["kind"])),
+        health=health.summary(record),
+        cautions=health.of_the_run(record),
+        gaps={s.name: list(map(prose.capitalised, health.gaps(s))) for s in record.sections},
         pictures=pictures,
         tests={section.name: _tests(section) for section in record.sections},
         cohorts=health.cohorts(record),
-        statements=tables.get("statements"),
+        statements=statements if statements is not None and len(statements) else None,
         paper_numbers=tables.get("paper_numbers"),
         methods=methods.paragraphs(record),
         versions=versions,

@@ -5,6 +5,7 @@ import dataclasses
 import io
 import json
 import sys
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -19,12 +20,14 @@ from stressrnn._util.errors import InputError
 from stressrnn.experiments.data import Data
 from stressrnn.experiments.experiment import Experiment
 from stressrnn.experiments.outcomes import Analysis
-from stressrnn.plot import style
+from stressrnn.plot import lettering, style
+from stressrnn.plot.look import Look
 
 LEADING = ["experiment", "network", "group", "trained_under", "train_delta", "n_units"]
 LEADING += ["stress", "delta", "delay_ms"]
 TRAILING = ["metric", "value", "note", "engine"]
-_DPI, _PAGE_DPI = 130, 105
+_PIXELS_IN_AN_INCH = 140  # on the page, where 7-point type then reads like small print
+_MOST_FINDINGS_AS_ANSWER = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Told:
 
     heading: str
     method: str
+    answer: list[str]
     findings: list[str]
     tests: pd.DataFrame
     tables: dict[str, pd.DataFrame]
@@ -40,21 +44,16 @@ class Told:
 
 @dataclasses.dataclass(frozen=True)
 class Picture:
-    png: bytes
-    pdf: bytes
+    files: dict[str, bytes]
+    """By their endings."""
     caption: str
     width_px: int
 
     @classmethod
-    def of(cls, figure: Figure, caption: str) -> Self:
-        png, pdf = io.BytesIO(), io.BytesIO()
-        with style.applied():
-            figure.savefig(png, format="png", dpi=_DPI)
-            figure.set_layout_engine("none")  # the layout is settled
-            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-        return cls(
-            png.getvalue(), pdf.getvalue(), caption, round(figure.get_figwidth() * _PAGE_DPI)
-        )
+    def of(cls, figure: Figure, caption: str, look: Look) -> Self:
+        with style.applied(look):
+            files = style.files_of(figure)
+        return cls(files, caption, round(figure.get_figwidth() * _PIXELS_IN_AN_INCH))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,14 +70,13 @@ class Saved:
             if saved["results"] != _digest(data):
                 return None
             tables = {name: pd.DataFrame(**table) for name, table in saved["tables"].items()}
-            heading, method, findings = saved["words"]
-            told = Told(heading, method, findings, pd.DataFrame(**saved["tests"]), tables)
+            heading, method, answer, findings = saved["words"]
+            told = Told(heading, method, answer, findings, pd.DataFrame(**saved["tests"]), tables)
             if saved["picture"] is None:
                 return cls(told, None)
-            png, pdf, caption, width_px = saved["picture"]
-            return cls(
-                told, Picture(base64.b64decode(png), base64.b64decode(pdf), caption, int(width_px))
-            )
+            encoded, caption, width_px = saved["picture"]
+            files = {ending: base64.b64decode(encoded[ending]) for ending in ("png", "pdf", "svg")}
+            return cls(told, Picture(files, caption, int(width_px)))
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
 
@@ -87,7 +85,7 @@ class Saved:
         told, picture = section.told, section.picture
         saved = {
             "results": _digest(section.data),
-            "words": [told.heading, told.method, told.findings],
+            "words": [told.heading, told.method, told.answer, told.findings],
             "tests": told.tests.to_dict("split"),
             "tables": {name: table.to_dict("split") for name, table in told.tables.items()},
             "picture": picture and list(dataclasses.astuple(picture)),
@@ -119,6 +117,7 @@ class Section:
     saved: Saved | None
     """Stands in for a user's class that is not at hand."""
     to_save: bool
+    look: Look
 
     @cached_property
     def analysis(self) -> Analysis:
@@ -133,18 +132,22 @@ class Section:
     def told(self) -> Told:
         if self.saved:
             return self.saved.told
-        sentences: Any = []
-        if self.n_done:
-            with np.errstate(all="ignore"):
-                given = self.experiment.sentences(self.data, self.analysis)
-                sentences = [given] if isinstance(given, str) else list(given)
+        findings = [*self._said(self.experiment.sentences), *self.analysis.findings]
         return Told(
             heading=self.experiment.heading,
             method=self.experiment.method(),
-            findings=[*sentences, *self.analysis.findings],
+            answer=self._said(self.experiment.plain_answer) or findings[:_MOST_FINDINGS_AS_ANSWER],
+            findings=findings,
             tests=self.analysis.tests,
             tables={name: _flat(table) for name, table in self.analysis.tables.items()},
         )
+
+    def _said(self, telling: Callable[[Data, Analysis], Iterable[str]]) -> list[str]:
+        if not self.n_done:
+            return []
+        with np.errstate(all="ignore"):
+            given = telling(self.data, self.analysis)
+            return [given] if isinstance(given, str) else list(map(str, given))
 
     def figure(self) -> Figure | None:
         """A new one each time."""
@@ -152,9 +155,11 @@ class Section:
             return _showing(self.saved.picture) if self.saved.picture else None
         if self.data.metrics.empty and not self.data.tables:
             return None
-        with np.errstate(all="ignore"), style.applied():
+        with np.errstate(all="ignore"), style.applied(self.look):
             figure = self.experiment.figure(self.data, self.analysis)
-        self._check("figure", figure, Figure | None, "a Matplotlib Figure")
+            self._check("figure", figure, Figure | None, "a Matplotlib Figure")
+            if isinstance(figure, style.StyledFigure):
+                lettering.fit(figure)
         if figure is not None and figure.canvas.manager:  # made by pyplot, which would keep it
             sys.modules["matplotlib.pyplot"].close(figure)
         return figure
@@ -165,11 +170,27 @@ class Section:
             return self.saved.picture
         if (figure := self.figure()) is None:
             return None
+        return self._pictured(figure, self.experiment.caption(self.data))
+
+    def key_figure(self) -> tuple[Figure, str] | None:
+        if self.saved or self.data.metrics.empty:
+            return None
+        with np.errstate(all="ignore"), style.applied(self.look):
+            key = self.experiment.key_figure(self.data)
+            return key and (lettering.fit(key[0]), key[1])
+
+    @cached_property
+    def key_picture(self) -> Picture | None:
+        key = self.key_figure()
+        return key and self._pictured(*key)
+
+    def _pictured(self, figure: Figure, caption: str) -> Picture:
         counts = self.data.metrics.groupby("group", observed=True, sort=False)["network"].nunique()
         sizes = ", ".join(f"{n} {group}" for group, n in counts.items())
-        return Picture.of(
-            figure, f"{self.experiment.caption(self.data)} Networks: {sizes}.".strip()
-        )
+        lines = [text.get_text() for legend in figure.legends for text in legend.get_texts()]
+        if "no memory" in lines:
+            caption += ' "No memory" is the accuracy that could be reached without remembering.'
+        return Picture.of(figure, f"{caption} Networks: {sizes}.".strip(), self.look)
 
     def _check(self, method: str, returned: object, kind: Any, in_words: str) -> None:
         if not isinstance(returned, kind):
@@ -192,9 +213,10 @@ def _flat(table: Any) -> pd.DataFrame:
 
 
 def _showing(picture: Picture) -> Figure:
-    pixels = matplotlib.image.imread(io.BytesIO(picture.png))
+    pixels = matplotlib.image.imread(io.BytesIO(picture.files["png"]))
     height, width, _ = pixels.shape
-    figure = style.StyledFigure((width / _DPI, height / _DPI))
+    figure = style.StyledFigure(1)
+    figure.set_size_inches(width / style.PRINT_DPI, height / style.PRINT_DPI)
     ax = figure.add_subplot()
     ax.imshow(pixels)
     ax.set_axis_off()
@@ -204,6 +226,7 @@ def _showing(picture: Picture) -> Figure:
 @dataclasses.dataclass(frozen=True, eq=False)
 class Record:
     study: dict[str, Any]
+    look: Look
     networks: pd.DataFrame
     """One row for each planned network, with its training health."""
     curves: dict[str, pd.DataFrame]

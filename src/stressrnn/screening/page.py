@@ -1,6 +1,5 @@
 """A screen's folder: the one-page report, its figure and its tables."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import pandas as pd
 from stressrnn import __version__
 from stressrnn._util import files, pages
 from stressrnn._util.errors import InputError
+from stressrnn.plot import style
 from stressrnn.screening import fit, measures, verdict
 
 _MARK = ".stressrnn-screen"
@@ -35,12 +35,8 @@ def write(answer: Any, folder: Path) -> Path:
     written = {
         f"tables/{name}.csv": pages.to_csv(t) if len(t) else b"" for name, t in tables.items()
     }
-    figure = answer.figure() if len(answer.changes) else None
-    for ending in ("png", "pdf"):
-        file = io.BytesIO()
-        if figure:
-            figure.savefig(file, format=ending, dpi=200)
-        written[f"figure.{ending}"] = file.getvalue()
+    drawn = style.files_of(answer.figure()) if len(answer.changes) else {}
+    written |= {f"figure.{ending}": drawn.get(ending, b"") for ending in ("png", "pdf", "svg")}
     written["report.html"] = _rendered(answer, written["figure.png"]).encode()
 
     (folder / "tables").mkdir(parents=True, exist_ok=True)

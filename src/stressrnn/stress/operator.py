@@ -9,6 +9,7 @@ from pydantic import Field
 
 from stressrnn._util import limits
 from stressrnn._util.settings import Name, Settings
+from stressrnn.model.populations import as_written
 
 DISPERSION = 0.2
 """The paper's coefficient of variation of the factors."""
@@ -136,7 +137,7 @@ def amount_in_words(ends: Interval, style: str = "g") -> str:
 
 
 def population_in_words(name: str) -> str:
-    return "all units" if name == "all" else f"{name.upper()} units"
+    return "all units" if name == "all" else f"{as_written(name)} units"
 
 
 def whose(words: dict[str, str]) -> str:
@@ -146,7 +147,7 @@ def whose(words: dict[str, str]) -> str:
 def which_synapses(words: dict[str, str]) -> str:
     if "source" not in words:
         return "recurrent synapses"
-    source, target = (words[end].upper().replace("ALL", "all") for end in ("source", "target"))
+    source, target = (as_written(words[end]) for end in ("source", "target"))
     return f"{source}-to-{target} synapses"
 
 

@@ -41,6 +41,8 @@ def upgraded(plan: dict[str, Any]) -> dict[str, Any]:
         respell(experiment["settings"])
         if experiment["kind"] == "fixed_points":
             experiment["settings"]["n_draws"] = 1
+        if experiment["kind"] == "mechanisms":
+            experiment["settings"]["signatures"] = "paper"
         for request in experiment["requests"]:
             _upgrade_request(request, _MEASUREMENTS.get(experiment["kind"], ("Evaluation",)))
         # Medians summed up the trials of every task, and a user's own scores too.

@@ -20,13 +20,14 @@ from stressrnn.experiments.design import NONE
 from stressrnn.experiments.experiment import Experiment
 from stressrnn.experiments.measurement import current_versions
 from stressrnn.experiments.per_network import PerNetwork
+from stressrnn.plot.look import Look
 from stressrnn.report.record import Record, Saved, Section, in_column_order
 from stressrnn.study import format_1
 from stressrnn.study.catalog import KINDS
 from stressrnn.study.folder import RunFolder
 from stressrnn.study.status import needs
 
-_FREE_SETTINGS = {"name", "n_trials", "realisations", "groups"}
+_FREE_SETTINGS = {"name", "n_trials", "realisations", "groups", "signatures"}
 
 
 class _Rows:
@@ -104,12 +105,14 @@ def read(folder: RunFolder, plan: dict[str, Any], own: Mapping[str, Experiment])
                 rows.add(network, stored.results)
     table = _with_health(pd.DataFrame(networks.values()), training.metrics())
     unlearned = _in_unlearned_cohorts(table)
+    look = Look(**plan["study"].get("figures", {}))
     sections = [
-        _section(folder, described, rows, unlearned, own.get(rows.name))
+        _section(folder, described, rows, unlearned, own.get(rows.name), look)
         for described, rows in zip(plan["experiments"], gathered, strict=True)
     ]
     return Record(
         study=plan["study"],
+        look=look,
         networks=table,
         curves=training.tables(),
         sections=sections,
@@ -125,6 +128,7 @@ def _section(
     rows: _Rows,
     unlearned: dict[str, str],
     own: Experiment | None,
+    look: Look,
 ) -> Section:
     bases: dict[str, Any] = {base.kind: base for base in (PerNetwork, Experiment)}
     kind = choose(described["kind"], [*KINDS, *bases], "kind")
@@ -132,8 +136,9 @@ def _section(
     groups = list(dict.fromkeys(request["group"] for request in described["requests"]))
     cohorts = {(request["group"], request["cohort"]) for request in described["requests"]}
     n_cohorts = collections.Counter(group for group, _ in cohorts)
+    metrics = rows.metrics()
     data = Data(
-        metrics=rows.metrics(),
+        metrics=metrics,
         tables=rows.tables(),
         groups=groups,
         chance=described["chance"],
@@ -142,6 +147,7 @@ def _section(
         twins=described["twins"],
         unlearned=unlearned,
         of_several_cohorts=frozenset(group for group in groups if n_cohorts[group] > 1),
+        own_names=frozenset(metrics["metric"] if kind in bases else described.get("scores", ())),
         finished=rows.done == len(rows.needs),
     )
     has_the_papers_settings = (
@@ -174,6 +180,7 @@ def _section(
         n_done=rows.done,
         cautions=cautions,
         saved=saved,
+        look=look,
         to_save=presented_by_user and own is not None,
     )
 
@@ -219,6 +226,7 @@ def _name(plan: dict[str, Any], identity: str) -> str:
 
 def _with_health(networks: pd.DataFrame, metrics: pd.DataFrame) -> pd.DataFrame:
     columns = ["accuracy", "chance", "skipped_steps", "diverged_trials"]
+    columns += ["memory_units", "top_unit_cost"]
     rows = metrics.astype({"network": str, "metric": str}).drop_duplicates(["network", "metric"])
     wide = rows.pivot(index="network", columns="metric", values="value").reindex(columns=columns)
     table = networks.join(wide, on="network")

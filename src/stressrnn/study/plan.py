@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Any, get_args
 
 from stressrnn._util import limits, seeds, user_code
-from stressrnn._util.errors import InputError, place
+from stressrnn._util.errors import InputError, choose, place
 from stressrnn.analysis.metrics import Family, table_for
 from stressrnn.engine import choice
 from stressrnn.engine.interface import Engine, Size
 from stressrnn.experiments import health
-from stressrnn.experiments.design import Cohort, Setup
+from stressrnn.experiments.design import BUILT_IN_GROUPS, Cohort, Setup
 from stressrnn.experiments.experiment import Experiment
 from stressrnn.experiments.measurement import Measurement, Misdefined, Request, Subject
 from stressrnn.experiments.per_network import PerNetwork
@@ -80,7 +80,7 @@ class Plan:
                     self._experiments.append(self._add_experiment(entry))
             self._apply_cohort_tables()
             limits.count(self.n_networks, "the number of networks in a study", limits.NETWORKS)
-            self._health = self._add(health.NAME, map(_health_of, list(self.cohorts.values())), {})
+            self._health = self._add(health.NAME, _health_of(list(self.cohorts.values())), {})
             self.sources.update(filter(None, map(user_code.source_of, self.operators.values())))
             self.workspace = Workspace.of(home, self.sources) if self.sources else None
             if self.sources:
@@ -126,6 +126,7 @@ class Plan:
             **_to_rebuild(entry),
             "differs": differs,
             "has_the_papers_setup": setup.is_the_papers and not (differs or entry.source),
+            "scores": task.scores,
             "chance": task.chance,
             "memoryless": task.memoryless_accuracy,
             "n_units": setup.circuit.n_units,
@@ -180,7 +181,7 @@ class Plan:
                 steps = max(task.n_steps for task, _ in cohort.recipe.stages(cohort.task.build()))
                 with place("frozen"):
                     frozen_synapses(cohort.recipe.frozen, *cohort.circuit.signs_and_types())
-                stress = cohort.trained_under.operator(from_zero=True)
+                stress = cohort.recipe.with_dropout(cohort.trained_under.operator(from_zero=True))
                 self._check(planned, cohort.task, [stress])
                 shape = Size(
                     cohort.circuit.n_units, steps, len(cohort.cell_types[0]), cohort.circuit.n_units
@@ -217,6 +218,9 @@ class Plan:
 
     def _apply_cohort_tables(self) -> None:
         groups = {request["group"] for each in self._experiments for request in each["requests"]}
+        with place("figures: colours"):
+            for name in self.study.settings.figures.colours:
+                choose(name, {*groups, *BUILT_IN_GROUPS}, "group")
         for number, table in enumerate(self.study.settings.cohort, 1):
             identity = self.study.setup.changed_by(table).cohort(table.inoculation()).identity
             if table.networks and identity in self.cohorts:
@@ -246,8 +250,12 @@ def _reported(request: Request) -> list[str] | None:
     return sorted(name for name in names if name in table or name not in families)
 
 
-def _health_of(planned: PlannedCohort) -> Request:
-    return Request(planned.group, planned.cohort, planned.cohort.task, health.Health())
+def _health_of(cohorts: list[PlannedCohort]) -> list[Request]:
+    return [
+        Request(planned.group, planned.cohort, planned.cohort.task, measurement)
+        for planned in cohorts
+        for measurement in (health.Health(), health.Concentration())
+    ]
 
 
 def _what_it_gives(request: Request, setup: Setup) -> str:

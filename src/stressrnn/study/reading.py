@@ -56,10 +56,11 @@ class Study:
         task = self.setup.task
         return {
             "title": self.settings.title or self.name,
-            **self.settings.model_dump(include={"seed", "networks", "engine"}),
+            **self.settings.model_dump(include={"question", "seed", "networks", "engine"}, **plain),
             "task": {"kind": name_in_a_study(task.task_class), **task.build().model_dump(**plain)},
             "network": self.setup.circuit.model_dump(**plain),
             "training": self.setup.recipe.model_dump(**plain),
+            "figures": self.settings.figures.model_dump(**plain),
             "cohort": [table.changed() for table in self.settings.cohort],
             "experiment": [
                 {"kind": entry.kind, "name": entry.name}
@@ -87,6 +88,8 @@ def _checked(table: Mapping[str, Any], name: str | None, home: Path, networks: i
     user_code.forget()
     with user_code.inside(home):
         settings = StudyFile(**table)
+        with place("figures"):
+            settings.figures.check_font()
         if networks is not None:
             named = [cohort.replace(networks=None) for cohort in settings.cohort if cohort.name]
             settings = settings.replace(networks=networks, cohort=named)

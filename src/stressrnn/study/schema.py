@@ -10,6 +10,7 @@ from stressrnn._util.errors import InputError
 from stressrnn._util.settings import NonNegative, Settings, Table, Text, as_list, one_of
 from stressrnn.engine.choice import ENGINES
 from stressrnn.experiments.design import BUILT_IN_GROUPS, NONE, Condition, OperatorOrNone, Overrides
+from stressrnn.plot.look import Look
 from stressrnn.stress.operator import DISPERSION, Dispersion
 
 Count = Annotated[int, Field(ge=1, le=limits.NETWORKS)]
@@ -94,6 +95,8 @@ class StudyFile(Overrides):
 
     title: Text | None = None
     """The report's title. By default, the file's name."""
+    question: Annotated[str, Field(min_length=1, max_length=500)] | None = None
+    """What the report opens with. By default, the question of the first experiment."""
     seed: int = Field(0, ge=0, lt=2**63)
     """Every random number follows from it."""
     networks: Count = 50
@@ -102,6 +105,7 @@ class StudyFile(Overrides):
     """auto, native or jax. Once one is named, work that another did is done again."""
     reuse: Annotated[tuple[Folder, ...], BeforeValidator(as_list)] = ()
     """Run folders or exports to take matching networks and results from."""
+    figures: Look = Look()
     cluster: ClusterTable | None = None
     cohort: Annotated[tuple[CohortTable, ...], BeforeValidator(as_list)] = ()
     experiment: Annotated[tuple[Table, ...], BeforeValidator(as_list)] = ()

@@ -7,6 +7,7 @@ from stressrnn.tasks.epoch_task import EpochTask, choice
 from stressrnn.tasks.go_nogo import GoNoGo
 from stressrnn.tasks.match_to_sample import MatchToSample
 from stressrnn.tasks.neurogym_adapter import NeuroGym
+from stressrnn.tasks.reaction_time import ReactionTime
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
 
@@ -18,6 +19,7 @@ __all__ = [
     "GoNoGo",
     "MatchToSample",
     "NeuroGym",
+    "ReactionTime",
     "Task",
     "Trials",
     "choice",

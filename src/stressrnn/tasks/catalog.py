@@ -14,6 +14,7 @@ from stressrnn.tasks.delayed_comparison import DelayedComparison
 from stressrnn.tasks.go_nogo import GoNoGo
 from stressrnn.tasks.match_to_sample import MatchToSample
 from stressrnn.tasks.neurogym_adapter import NeuroGym
+from stressrnn.tasks.reaction_time import ReactionTime
 from stressrnn.tasks.task import Task
 
 KINDS: dict[str, type[Task]] = {
@@ -22,6 +23,7 @@ KINDS: dict[str, type[Task]] = {
     "go_nogo": GoNoGo,
     "context_decision": ContextDecision,
     "angle_recall": AngleRecall,
+    "reaction_time": ReactionTime,
     "neurogym": NeuroGym,
 }
 

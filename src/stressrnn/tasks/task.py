@@ -105,6 +105,26 @@ class Task(Settings):
             )
         return score_choices(outputs, trials.targets, trials.epochs["decision"])
 
+    def chosen_output(
+        self, trials: Trials, outputs: Float[np.ndarray, "trial time output"]
+    ) -> Float[np.ndarray, " trial"]:
+        """Say which answer was given, for psychometric curves. Override it along with `score`.
+
+        Args:
+            trials: The trials.
+            outputs: (trial, time, output).
+
+        Returns:
+            For each trial, the number of the chosen output, or NaN where none was chosen.
+
+        Example:
+            >>> trials = sr.analysis.clear_examples(task, seed=0)
+            >>> task.chosen_output(trials, trials.targets).tolist()
+            [1.0, 0.0]
+        """
+        largest = _largest(time_average(outputs, trials.epochs["decision"]))
+        return np.where(largest.sum(axis=1) == 1, largest.argmax(axis=1), np.nan)
+
     def credit(
         self, trials: Trials, outputs: Float[np.ndarray, "trial time output"]
     ) -> dict[str, Float[np.ndarray, " trial"]]:
@@ -135,6 +155,14 @@ class Task(Settings):
         if clean is not outputs:
             scores["accuracy"] = scores["accuracy"] * (finite.all(axis=2) | ~trials.valid).all(1)
         return scores
+
+    def mean_accuracy(
+        self, trials: Trials, outputs: Float[np.ndarray, "trial time output"]
+    ) -> float:
+        """Over the trials that have a right answer, and NaN if none has."""
+        credit = self.credit(trials, outputs)["accuracy"]
+        scored = credit[~np.isnan(credit)]
+        return float(scored.mean()) if len(scored) else np.nan
 
     @property
     def chance(self) -> float:

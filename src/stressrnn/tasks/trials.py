@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, Float32, Shaped
 
 from stressrnn._util import limits
 from stressrnn._util.arrays import numbers
-from stressrnn._util.errors import InputError
+from stressrnn._util.errors import InputError, choose
 
 MASK_EPSILON = 1e-6
 """Added to the sum of a trial's mask in the paper's Eq. 4."""
@@ -87,6 +87,13 @@ class Trials:
         trials = copy.copy(self)
         object.__setattr__(trials, "dt_ms", dt_ms)
         return trials
+
+    def steps_in(self, epoch: str) -> Bool[np.ndarray, "trial time"]:
+        """Of an epoch that a user named."""
+        when = self.epochs[choose(epoch, self.epochs, "epoch")]
+        if not when.any():
+            raise InputError(f"no trial has any step in the epoch {epoch!r}.")
+        return when
 
     def digest(self) -> str:
         """A hash of everything that these trials hold."""

@@ -33,6 +33,7 @@ def train(
     decay_fraction: float = _USUAL.decay_fraction,
     clip_norm: float = _USUAL.clip_norm,
     rate_penalty: float = _USUAL.rate_penalty,
+    dropout: Any = 0,
     dale: str = _USUAL.dale,
     frozen: Any = (),
     curriculum: Any = (),
@@ -56,6 +57,8 @@ def train(
         decay_fraction: The last share of the steps, over which the rate falls linearly to 0.
         clip_norm: Largest global norm of a gradient.
         rate_penalty: Weight of the mean squared rate in the loss.
+        dropout: Each trial silences a random share of the units, drawn from 0 to this: a number,
+            or a dict by population. `{"e": 0.2, "i": 0.3}` leaves no single unit indispensable.
         dale: How signs are kept. With `rectify` a weight at zero stays there, and with `clip` it
             can regrow.
         frozen: What stays as it is: names of arrays or pathways, such as `["w_in", "i_to_e"]`, or
@@ -91,6 +94,7 @@ def train(
         decay_fraction=decay_fraction,
         clip_norm=clip_norm,
         rate_penalty=rate_penalty,
+        dropout=dropout,
         dale=dale,
         frozen=frozen,
         curriculum=curriculum,
@@ -116,6 +120,7 @@ def train_cohort(
     decay_fraction: float = _USUAL.decay_fraction,
     clip_norm: float = _USUAL.clip_norm,
     rate_penalty: float = _USUAL.rate_penalty,
+    dropout: Any = 0,
     dale: str = _USUAL.dale,
     frozen: Any = (),
     curriculum: Any = (),
@@ -132,8 +137,9 @@ def train_cohort(
         networks: Where training starts.
         task: What they learn.
         seeds: One for each network.
-        stress, steps, batch_size, learning_rate, decay_fraction, clip_norm, rate_penalty, dale,
-        frozen, curriculum, loss, optimiser, validate_every, snapshots_at, engine: As for `train`.
+        stress, steps, batch_size, learning_rate, decay_fraction, clip_norm, rate_penalty, dropout,
+        dale, frozen, curriculum, loss, optimiser, validate_every, snapshots_at, engine: As for
+            `train`.
         workers: Cores to use. By default, all.
 
     Returns:
@@ -157,6 +163,7 @@ def train_cohort(
         decay_fraction=decay_fraction,
         clip_norm=clip_norm,
         rate_penalty=rate_penalty,
+        dropout=dropout,
         dale=dale,
         frozen=() if isinstance(frozen, Mapping) else frozen,
         curriculum=curriculum,
@@ -169,7 +176,7 @@ def train_cohort(
     kept = {limits.count(step, "each of snapshots_at", recipe.steps) for step in snapshots_at}
     fresh = [unused_seed(network, seed) for network, seed in zip(networks, seeds, strict=True)]
     noise_seeds = [streams.derive(seed, "training") for seed in fresh]
-    simulators = simulators_for(networks, task, stress, noise_seeds, engine)
+    simulators = simulators_for(networks, task, recipe.with_dropout(stress), noise_seeds, engine)
     longest = max(stage.n_steps for stage, _ in stages)
     at_once = _networks_at_once(simulators[0], recipe, longest, own_loss=loss is not None)
 

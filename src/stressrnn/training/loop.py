@@ -11,11 +11,11 @@ from jaxtyping import Float, Float32, Integer
 
 from stressrnn._util import seeds as streams
 from stressrnn.engine.interface import Weights
+from stressrnn.engine.simulation import outputs_of
 from stressrnn.engine.simulator import Ensemble, Simulator, unstack
 from stressrnn.model.network import Network
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
-from stressrnn.tasks.trials import Trials
 from stressrnn.training import optimiser
 from stressrnn.training.constraints import Constraints
 from stressrnn.training.recipe import Recipe
@@ -181,8 +181,7 @@ class Trainer:
             held_out = streams.derive(seed, "validation")
             trials = self.task.sample(_VALIDATION_TRIALS, held_out)
             simulator = Simulator(network, None, held_out, self.ensemble.engine.name)
-            outputs = [seen.outputs for [(_, seen)] in Ensemble([simulator]).observe([trials])]
-            record[step] = _accuracy(self.task, trials, np.concatenate(outputs))
+            record[step] = self.task.mean_accuracy(trials, outputs_of(simulator, trials))
 
     def results(self, stress: Stress | None) -> list[Trained]:
         results, task = [], self.task
@@ -219,12 +218,6 @@ def _cut_short(record: dict[str, Any], step: int) -> dict[str, Any]:
         for name in ("loss", "validation")
     }
     return record | curves | {"stopped_at": step}
-
-
-def _accuracy(task: Task, trials: Trials, outputs: Float[np.ndarray, "trial time output"]) -> float:
-    credit = task.credit(trials, outputs)["accuracy"]
-    scored = credit[~np.isnan(credit)]
-    return float(scored.mean()) if len(scored) else np.nan
 
 
 def _curve(losses: Float[np.ndarray, " step"]) -> list[list[float | None]]:

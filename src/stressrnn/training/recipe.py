@@ -1,5 +1,6 @@
 """The settings of training."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -17,6 +18,7 @@ from stressrnn._util.settings import (
     keyed,
     one_of,
 )
+from stressrnn.stress import Stress, silence
 from stressrnn.tasks.task import Task
 
 
@@ -29,6 +31,16 @@ class Stage(Settings):
 
 def _in_order(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(set(names)))
+
+
+def _by_population(given: Any) -> dict[Any, Any]:
+    """In one order, and without zeros, so that one recipe has one name."""
+    shares = given if isinstance(given, Mapping) else {"all": given}
+    return {
+        name: shares[name]
+        for name in sorted(shares, key=lambda n: str(n).lower())
+        if shares[name] != 0
+    }
 
 
 class Recipe(Settings):
@@ -46,6 +58,8 @@ class Recipe(Settings):
     """Largest global norm of a gradient."""
     rate_penalty: NonNegative = 1e-3
     """Weight of the mean squared rate in the loss."""
+    dropout: Annotated[dict[Name, Fraction], BeforeValidator(_by_population)] = {}
+    """Each trial silences a random share of the units, up to this. Try { e = 0.2, i = 0.3 }."""
     dale: Annotated[str, one_of(("rectify", "clip"), "way to keep signs")] = "rectify"
     """rectify: a weight is relu(parameter), so zeros stay. clip: zeros can regrow."""
     frozen: Annotated[tuple[Name, ...], BeforeValidator(as_list), AfterValidator(_in_order)] = ()
@@ -62,6 +76,12 @@ class Recipe(Settings):
                 "for the task itself."
             )
         return self
+
+    def with_dropout(self, stress: Stress | None) -> Stress | None:
+        """All that acts on a network in training."""
+        for population, share in self.dropout.items():
+            stress = (stress or Stress()) + silence(population, fraction=(0, share))
+        return stress
 
     def spelt_for(self, task: Task) -> Self:
         """The same recipe with its curriculum in one spelling, whatever was typed."""

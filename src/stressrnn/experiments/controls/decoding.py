@@ -16,7 +16,7 @@ from stressrnn._util.settings import Many, NonNegative, Positive
 from stressrnn.analysis import decoder, statistics
 from stressrnn.analysis.values import both_known, measures
 from stressrnn.engine.simulation import simulate
-from stressrnn.experiments import panels, prose
+from stressrnn.experiments import panels, plain, prose
 from stressrnn.experiments.data import Data, rows
 from stressrnn.experiments.design import BASELINE, Condition, Setup
 from stressrnn.experiments.experiment import GroupExperiment, need
@@ -104,6 +104,20 @@ class Decoding(GroupExperiment):
                     analysis.test(comparison, "accuracy", outcome, case=(group, when, against))
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        longest = max(self.delays_ms)
+        for condition in (BASELINE, self.at(max(self.deltas))):
+            case = data.where(delay_ms=longest, **condition.labels())
+            when = f"after {longest:g} ms, {condition.in_words()}"
+            held = plain.compared(analysis, "r2", case.by_group("r2"), when, ".0%")
+            yield (
+                f"After {longest:g} ms {plain.under(condition)}, the share of the stimulus's "
+                f"variance that can still be read from the rates is {held}."
+            )
+            if data.has("accuracy_refit"):
+                gains = {g: plain.from_and_to(*_accuracies(case, g)) for g in data.groups}
+                yield f"A better threshold would take accuracy {plain.in_each(gains)}."
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         for (when, case), group in itertools.product(self.cases(data), data.groups):
             r2 = case.values("r2", group=group)
@@ -128,7 +142,7 @@ class Decoding(GroupExperiment):
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
         delays, refitted = sorted(self.delays_ms), data.has("accuracy_refit")
-        figure, axes = style.grid(2 if refitted else 1, len(delays), (4.4, 2.8), sharey="row")
+        figure, axes = style.grid(2 if refitted else 1, len(delays), 2, sharey="row")
         dashes, colours = panels.dashed(self.conditions(self.deltas)), style.colours(data.groups)
         entries = style.group_entries(data.groups) | panels.dash_entries(dashes)
         for column, delay in zip(axes.T, delays, strict=True):
@@ -143,13 +157,15 @@ class Decoding(GroupExperiment):
                 _draw_thresholds(column[1], data.where(delay_ms=delay), list(dashes))
                 entries |= panels.reference_lines(column[1], data)
         for ax, metric in zip(axes[:, 0], ("r2", "accuracy"), strict=False):
-            ax.set_ylabel(panels.label(metric))
+            ax.set_ylabel(panels.label(data, metric))
         style.letter(axes.flat)
         style.legend(figure, entries)
         return figure
 
     def caption(self, data: Data) -> str:
-        above = "Cross-validated decoding of the remembered stimulus, as means with SEMs."
+        above = (
+            "Cross-validated decoding of the remembered stimulus, as means with standard errors."
+        )
         below = "Below: accuracy with the network's own threshold and a refitted one."
         return f"{above} {below} {panels.DOTS}" if data.has("accuracy_refit") else above
 

@@ -58,6 +58,17 @@ class Specificity(ManyOperators):
                 analysis.test(f"{who} - under its own", "accuracy", gap, "specificity")
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        tests = analysis.tests
+        for family, when in (("own", "that same stress"), ("transfer", "another one")):
+            if len(ours := tests[tests["family"] == family]):
+                better = ((ours["q"] < 0.05) & (ours["estimate"] > 0)).sum()
+                gain = prose.number(100 * ours["estimate"].mean(), "+.1f")
+                yield (
+                    f"Training under a stress clearly protects against {when} in {better} of "
+                    f"{len(ours)} cases. On average, it changes accuracy there by {gain} points."
+                )
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         for family, tests in analysis.tests.groupby("family", sort=False):
             sure = tests[tests["q"] < 0.05]
@@ -74,19 +85,20 @@ class Specificity(ManyOperators):
         means = analysis.tables["matrix"].pivot(
             index="trained_under", columns="stress", values="mean"
         )
-        figure, [[ax]] = style.grid(1, 1, (2.6 + 0.55 * len(names), 1.4 + 0.42 * len(names)))
+        figure, [[ax]] = style.grid(1, 1, 1 + 0.28 * len(names), wide=True)
         scale = ScalarMappable(Normalize(data.chance, 1), "cividis")
         marks.numbers(ax, means.loc[names, names], scale, "{:.2f}", lambda mean: mean < halfway)
         for k in range(1, len(names)):
             corner = k - 0.5, k - 0.5
-            ax.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor=style.RED, linewidth=1.6))
-        ax.set_xticks(range(len(names)), list(map(style.short, names)), rotation=35, ha="right")
+            ax.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor=style.RED, linewidth=1.1))
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_ticks(range(len(names)), list(map(panels.operator, names)))
         ax.set(xlabel=f"Tested under (magnitude {self.delta:g})", ylabel="Trained under")
-        figure.colorbar(scale, ax=ax, label=panels.label("accuracy"), extend="min")
+        figure.colorbar(scale, ax=ax, label=panels.label(data, "accuracy"), extend="min")
         return figure
 
     def caption(self, data: Data) -> str:
-        return "Mean accuracy. Outlined cells are each cohort's own operator."
+        return "Mean accuracy. Outlined cells are the stress that each group trained under."
 
     def method(self) -> str:
         return (

@@ -10,7 +10,7 @@ from pydantic import Field
 from stressrnn._util import seeds
 from stressrnn.analysis import graph
 from stressrnn.analysis.values import measures
-from stressrnn.experiments import panels, prose
+from stressrnn.experiments import panels, plain, prose
 from stressrnn.experiments.data import Data
 from stressrnn.experiments.design import Setup
 from stressrnn.experiments.experiment import GroupExperiment
@@ -82,6 +82,10 @@ class TopologyNulls(GroupExperiment):
             analysis.test_groups(data, metric, values, what)
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        for what, (metric, values) in self.compared(data).items():
+            yield f"Reciprocity {what} is {plain.compared(analysis, metric, values, what)}."
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         for what, (metric, values) in self.compared(data).items():
             told = prose.means_and_differences(analysis, metric, values, what)
@@ -89,9 +93,9 @@ class TopologyNulls(GroupExperiment):
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
         compared = self.compared(data)
-        figure, [axes] = style.grid(1, len(compared), (2.8, 2.9))
+        figure, [axes] = style.grid(1, len(compared))
         for ax, (what, (_, values)) in zip(axes, compared.items(), strict=True):
-            panels.by_group(ax, "reciprocity", values)
+            panels.by_group(ax, data, "reciprocity", values)
             ax.set_title(what.capitalize())
         marks.zero_line(axes[1])
         style.letter(axes)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from stressrnn._util.settings import Many, Positive
 from stressrnn.analysis import statistics
-from stressrnn.experiments import panels, prose
+from stressrnn.experiments import panels, plain, prose
 from stressrnn.experiments.data import Data
 from stressrnn.experiments.design import BASELINE, Condition, Setup
 from stressrnn.experiments.experiment import OneOperator, TrialCount
@@ -20,7 +20,7 @@ from stressrnn.plot import style
 
 class TrainingControls(OneOperator):
     kind = "training_controls"
-    heading = "This stress, or any noise?"
+    heading = "Is it this stress that makes networks resilient, or any noise?"
 
     noise: Positive = 0.1
     """The noisy cohort trains with added state noise of an amplitude drawn from 0 to this."""
@@ -67,6 +67,20 @@ class TrainingControls(OneOperator):
                     analysis.test(comparison, metric, outcome, what=what, pair=(group, against))
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        for what, (metric, values) in self.compared(data).items():
+            told = []
+            for group in data.groups[1:]:
+                gap = analysis.outcome(metric, what=what, pair=(group, "naive"))
+                standing = plain.clearly(
+                    gap, "clearly higher", "clearly lower", "not clearly different"
+                )
+                told.append(f"{prose.mean(values[group], plain.PERCENT)} for {group} ({standing})")
+            naive = prose.mean(values["naive"], plain.PERCENT)
+            yield prose.sentence(
+                f"{what} is {naive} in naive networks, against {prose.listing(told)}"
+            )
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         for what, (metric, values) in self.compared(data).items():
             gaps = []
@@ -79,13 +93,11 @@ class TrainingControls(OneOperator):
             )
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
-        figure, [axes] = style.grid(1, 3, (3.8, 3.1))
+        figure, [axes] = style.grid(1, 3, 2.4)
         entries: panels.Legend = {}
         for ax, (what, (metric, values)) in zip(axes, self.compared(data).items(), strict=True):
-            panels.by_group(ax, metric, values)
+            panels.by_group(ax, data, metric, values)
             ax.set_title(what.capitalize())
-            ax.tick_params("x", labelsize=8)
-            ax.set_xticks(range(len(values)), [group.replace(" ", "\n") for group in values])
             if metric == "accuracy":
                 entries |= panels.reference_lines(ax, data)
         style.letter(axes)
@@ -93,7 +105,10 @@ class TrainingControls(OneOperator):
         return figure
 
     def caption(self, data: Data) -> str:
-        return f"Cohorts by what they trained under. {panels.DOTS}"
+        return (
+            "Networks by what they trained under: the stress's random spread alone (dispersion "
+            f"only), its mean change alone (shift only), or noise in the units. {panels.DOTS}"
+        )
 
     def method(self) -> str:
         return (

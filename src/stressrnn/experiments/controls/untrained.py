@@ -7,29 +7,33 @@ import pandas as pd
 
 from stressrnn._util.settings import Many, NonNegative, Text
 from stressrnn.analysis import statistics
+from stressrnn.analysis.values import median
 from stressrnn.experiments import prose
 from stressrnn.experiments.data import Data
 from stressrnn.experiments.design import Condition
 from stressrnn.experiments.outcomes import Analysis
-from stressrnn.experiments.paper.mechanisms import DYNAMICS, Mechanisms
+from stressrnn.experiments.paper.mechanisms import Mechanisms
 from stressrnn.experiments.paper.stress_response import SIGNALS
 from stressrnn.stress.names import CONTROLS
 
 
 class Untrained(Mechanisms):
     kind = "untrained"
-    heading = "Are the signatures learned?"
+    heading = "Is the response to stress learned?"
 
     groups: Many[Text] | None = ("untrained", "naive")
     """The first is compared with each of the others."""
     deltas: Many[NonNegative] = (0.5,)
     """Magnitudes to test."""
 
+    signatures: None = None
+    """There are none, since nothing learned can be impaired."""
+
     def changes(self, data: Data, metric: str, condition: Condition) -> dict[str, pd.Series]:
         return {g: data.change(metric, group=g, **condition.labels()) for g in data.groups}
 
     def analyse(self, data: Data) -> Analysis:
-        analysis = self.test_changes(data)  # with no signatures: nothing learned can be impaired
+        analysis = self.test_changes(data)
         for name, metric in itertools.product(self.stress, SIGNALS):
             condition = self.under(name, max(self.deltas))
             changes, when = (
@@ -40,6 +44,19 @@ class Untrained(Mechanisms):
                 data, metric, changes, when, statistics.mann_whitney, "between groups"
             )
         return analysis
+
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        delta = max(self.deltas)
+        for first, other in data.pairs:
+            alike = 0
+            for name in self.stress:
+                medians = [self.changes(data, m, self.under(name, delta)) for m in SIGNALS]
+                alike += all(median(each[first]) * median(each[other]) > 0 for each in medians)
+            yield (
+                f"Under {alike} of {len(self.stress)} mechanisms, {first} networks move the same "
+                f"way as {other} ones in all of the firing rate of E cells, their excitation, "
+                "their inhibition and the ratio of those two."
+            )
 
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         targeted = [name for name in self.stress if name not in CONTROLS]
@@ -60,7 +77,7 @@ class Untrained(Mechanisms):
             )
 
     def drawn_metrics(self, data: Data) -> dict[str, list[str]]:
-        return {"dynamics": list(DYNAMICS)}
+        return {"activity": super().drawn_metrics(data)["activity"]}
 
     def method(self) -> str:
         return (

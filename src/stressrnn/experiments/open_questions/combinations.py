@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,34 +17,23 @@ from stressrnn._util.errors import InputError
 from stressrnn._util.settings import Many, Positive
 from stressrnn.analysis import statistics
 from stressrnn.analysis.values import describe, interaction
-from stressrnn.experiments import prose
+from stressrnn.experiments import panels, plain, prose
 from stressrnn.experiments.data import Data, rows
-from stressrnn.experiments.design import BASELINE, Condition, OperatorName, Setup
+from stressrnn.experiments.design import BASELINE, OperatorName, Setup
 from stressrnn.experiments.experiment import WITHOUT_COSTS, GroupExperiment, TrialCount
-from stressrnn.experiments.measurement import Evaluation, Request
+from stressrnn.experiments.measurement import Evaluation, Paired, Request
 from stressrnn.experiments.outcomes import Analysis
 from stressrnn.plot import marks, style
-from stressrnn.stress import Stress
-from stressrnn.stress.names import joined
+from stressrnn.stress.names import joined, label
 
 METRICS = ("accuracy", "r_e", "ei_ratio")
 HEADLINES = (("accuracy", "sum"), ("r_e", "product"))
 """The measures that findings and figures show, each with its null."""
 
 
-class Paired(Evaluation):
-    stored_as = "Paired"
-
-    second: Condition
-
-    def stresses(self) -> list[Stress | None]:
-        first, second = self.condition.operator(), self.second.operator()
-        return [first + second if first and second else None]
-
-
 class Combinations(GroupExperiment):
     kind = "combinations"
-    heading = "Combined operators"
+    heading = "Do the effects of two changes add up?"
 
     partners: Many[OperatorName] = ("w_e_to_e_down", "r_i_up", "r_e_down")
     """Each is paired with `stress`."""
@@ -74,18 +63,29 @@ class Combinations(GroupExperiment):
                 paired = Paired(condition=first, second=second, n_trials=self.n_trials)
                 yield Request(group, cohort, setup.task, paired, labels, WITHOUT_COSTS)
 
+    def raw(self, data: Data, metric: str, partner: str, delta: float, second: float) -> pd.Series:
+        """By network. A magnitude of 0 leaves that operator out."""
+        if delta and second:
+            both = joined(self.stress, partner)
+            return data.values(metric, stress=both, delta=delta, second_delta=second)
+        if delta or second:
+            return data.values(
+                metric, stress=self.stress if delta else partner, delta=delta or second
+            )
+        return data.baseline(metric)
+
+    def corners(
+        self, data: Data, metric: str, partner: str, delta: float, second: float
+    ) -> list[pd.Series]:
+        """Under both, the first alone, the second alone, and neither."""
+        magnitudes = (delta, second), (delta, 0), (0, second), (0, 0)
+        return [self.raw(data, metric, partner, *each) for each in magnitudes]
+
     def interactions(
         self, data: Data, metric: str, partner: str, delta: float, second: float
     ) -> dict[str, pd.Series]:
         """By network, in percent: beyond the sum of the two changes, and beyond their product."""
-        values = (
-            data.values(
-                metric, stress=joined(self.stress, partner), delta=delta, second_delta=second
-            ),
-            data.values(metric, stress=self.stress, delta=delta),
-            data.values(metric, stress=partner, delta=second),
-            baseline := data.baseline(metric),
-        )
+        *_, baseline = values = self.corners(data, metric, partner, delta, second)
         ratios = [each / baseline.where(baseline > 0) for each in values]
         logs = [np.log(ratio.where(ratio > 0)) for ratio in ratios]
         return {"sum": 100 * interaction(*ratios), "product": 100 * np.expm1(interaction(*logs))}
@@ -105,7 +105,26 @@ class Combinations(GroupExperiment):
                 )
                 summaries.append(case | {"metric": metric, "beyond": null} | describe(values))
         analysis.tables["interactions"] = pd.DataFrame(summaries).assign(q=analysis.tests["q"])
+        with_zero = [0, *sorted(self.deltas)]
+        every = itertools.product(data.groups, self.partners, METRICS, with_zero, with_zero)
+        analysis.tables["values"] = pd.DataFrame(
+            {"group": group, "partner": partner, "delta": delta, "second_delta": second}
+            | {"metric": metric}
+            | describe(self.raw(by_group[group], metric, partner, delta, second))
+            for group, partner, metric, delta, second in every
+        )
         return analysis
+
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        largest = max(self.deltas)
+        for group, partner in itertools.product(data.groups, self.partners):
+            corners = self.corners(data.where(group=group), "accuracy", partner, largest, largest)
+            both, first, second, neither = (prose.mean(each, plain.PERCENT) for each in corners)
+            yield (
+                f"In {group} networks, accuracy is {neither} without stress, {first} with "
+                f"{label(self.stress)}, {second} with {label(partner)}, and {both} with both."
+            )
+        yield f"Each of those has a magnitude of {largest:g}."
 
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         largest = max(self.deltas)
@@ -114,38 +133,47 @@ class Combinations(GroupExperiment):
             told = []
             for metric, null in HEADLINES:
                 outcome = analysis.outcome(metric, null=null, **case)
+                corners = self.corners(data.where(group=group), metric, partner, largest, largest)
+                both, first, second, neither = (prose.mean(each, ".3g") for each in corners)
                 told.append(
-                    f"{metric} departs from the {null} of their effects by "
+                    f"{metric} is {both} (unstressed {neither}; under each alone {first} and "
+                    f"{second}), which departs from the {null} of their effects by "
                     f"{prose.interval(outcome, '+.1f')} percent, with n = {outcome.n}"
                 )
             yield (
                 f"In {group} networks under {self.stress} and {partner}, both at {largest:g}, "
-                f"{prose.listing(told)}."
+                f"{'; '.join(told)}."
             )
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
-        columns = list(itertools.product(data.groups, HEADLINES))
-        figure, axes = style.grid(len(self.partners), len(columns), (2.55, 2.3))
-        scale = ScalarMappable(Normalize(-40, 40), style.DIVERGING)
-        for row, partner in zip(axes, self.partners, strict=True):
-            interactions = rows(analysis.tables["interactions"], partner=partner)
-            for ax, (group, (metric, null)) in zip(row, columns, strict=True):
-                table = rows(interactions, group=group, metric=metric, beyond=null)
-                cells = table.pivot(index="second_delta", columns="delta", values=["mean", "q"])[
-                    ::-1
-                ]
-                bold = (cells["q"] < 0.05).to_numpy()
-                marks.numbers(ax, cells["mean"], scale, "{:+.1f}", lambda x: abs(x) > 28, bold)
-                ax.set(title=f"{style.short(group, 14)}: {metric}", xlabel=style.short(self.stress))
-            row[0].set_ylabel(style.short(partner))
-        figure.colorbar(scale, ax=axes, label="Interaction (%)", shrink=0.7, extend="both")
+        cases = list(itertools.product(data.groups, self.partners))
+        height = 0.75 + 0.14 * (len(self.deltas) + 1)
+        figure, axes = style.grid(len(cases), 3, height, width_ratios=[1.2, 1, 1])
+        raw = ScalarMappable(Normalize(data.chance, 1), "cividis")
+        beyond, halfway = ScalarMappable(Normalize(-40, 40), style.DIVERGING), (1 + data.chance) / 2
+        for (left, *right), (group, partner) in zip(axes, cases, strict=True):
+            case: dict[str, Any] = {"group": group, "partner": partner}
+            means = _cells(rows(analysis.tables["values"], metric="accuracy", **case), "mean")
+            marks.numbers(left, means, raw, "{:.3f}", lambda mean: mean < halfway)
+            left.set(title=f"{style.named(group)}: accuracy", ylabel=panels.operator(partner))
+            for ax, (metric, null) in zip(right, HEADLINES, strict=True):
+                table = rows(analysis.tables["interactions"], metric=metric, beyond=null, **case)
+                bold = (_cells(table, "q") < 0.05).to_numpy()
+                marks.numbers(
+                    ax, _cells(table, "mean"), beyond, "{:+.1f}", lambda x: abs(x) > 28, bold
+                )
+        for ax, (metric, null) in zip(axes[0, 1:], HEADLINES, strict=True):
+            ax.set_title(f"{panels.name(data, metric)}, beyond the {null} (%)")
+        for ax in axes[-1]:
+            ax.set_xlabel(panels.magnitude_of(self.stress))
         return figure
 
     def caption(self, data: Data) -> str:
         return (
-            "Mean interaction by the two magnitudes: accuracy beyond the sum of the single "
-            "changes, and r_e beyond their product. A positive number means that two falls "
-            "together do less than expected. Bold numbers have q < 0.05."
+            "Left: mean accuracy, by the magnitudes of the two changes. Middle and right: how far "
+            "the pair departs from what its parts would give if their effects added or multiplied. "
+            "Red means that two falls together do less than that, which a floor such as chance can "
+            "cause: it is no rescue. Bold numbers are clear departures (q < 0.05)."
         )
 
     def method(self) -> str:
@@ -156,3 +184,8 @@ class Combinations(GroupExperiment):
             "the single changes, in percent of baseline; since a measure cannot fall below its "
             "floor, it is also given as the percent by which the joint ratio exceeds their product."
         )
+
+
+def _cells(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    cells = table.pivot(index="second_delta", columns="delta", values=column)[::-1]
+    return cells.rename(index="{:g}".format, columns="{:g}".format)

@@ -15,7 +15,7 @@ from stressrnn._util.errors import choose
 from stressrnn._util.settings import Many, NonNegative, Positive
 from stressrnn.analysis import dynamics, statistics
 from stressrnn.analysis.values import measures, median
-from stressrnn.experiments import panels, prose
+from stressrnn.experiments import panels, plain, prose
 from stressrnn.experiments.data import Data, rows
 from stressrnn.experiments.design import BASELINE, Condition, Setup
 from stressrnn.experiments.experiment import GroupExperiment
@@ -80,7 +80,7 @@ class Search(UnderCondition):
 
 class FixedPoints(GroupExperiment):
     kind = "fixed_points"
-    heading = "Fixed and slow points"
+    heading = "Where do the dynamics come to rest?"
 
     deltas: Many[NonNegative] = (0.25, 0.5)
     """Magnitudes to test."""
@@ -117,6 +117,16 @@ class FixedPoints(GroupExperiment):
             )
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        for condition in (BASELINE, self.at(max(self.deltas))):
+            counts, leading = (
+                data.by_group(m, **condition.labels()) for m in ("n_fixed", _LEADING)
+            )
+            found = plain.in_each({g: prose.number(median(counts[g])) for g in counts})
+            yield f"The usual number of fixed points found {plain.under(condition)} is {found}."
+            rates = plain.in_each({g: prose.number(median(leading[g]), ".2g") for g in leading})
+            yield f"At the slowest point, the leading eigenvalue per second is {rates}."
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         for group in data.groups:
             conditions, told = self.conditions(sorted(self.deltas)), []
@@ -136,7 +146,7 @@ class FixedPoints(GroupExperiment):
             )
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
-        figure, [axes] = style.grid(1, 2 + len(data.groups), (2.9, 2.9))
+        figure, axes = style.panels(2 + len(data.groups), in_a_row=4)
         symbols: dict[Condition, dict[str, Any]] = {
             BASELINE: {"color": style.BLACK, "marker": "o", "mfc": "none", "linestyle": ""},
             self.at(max(self.deltas)): {"color": style.GREEN, "marker": "x", "linestyle": ""},
@@ -184,8 +194,8 @@ def _draw_spectrum(
     slowest = rows(spectra, group=group, network=first_network, point=0)
     for condition, symbol in symbols.items():
         if len(values := rows(slowest, **condition.labels())):
-            ax.plot(values["real"], values["imaginary"], markeredgewidth=0.7, **symbol)
+            ax.plot(values["real"], values["imaginary"], markeredgewidth=0.5, **symbol)
     if slowest.empty:
         marks.remark(ax, "no point was found")
     ax.axvline(0, color=style.GREY, linewidth=0.8)
-    ax.set(title=style.short(group), xlabel="Real part (1/s)", ylabel="Imaginary part (1/s)")
+    ax.set(title=style.named(group), xlabel="Real part (1/s)", ylabel="Imaginary part (1/s)")

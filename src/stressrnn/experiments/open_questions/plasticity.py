@@ -15,7 +15,7 @@ from stressrnn.analysis.gated_plasticity import PlasticityRule
 from stressrnn.analysis.values import (
     percent_change,
 )
-from stressrnn.experiments import prose
+from stressrnn.experiments import panels, plain, prose
 from stressrnn.experiments.data import Data
 from stressrnn.experiments.design import Setup
 from stressrnn.experiments.experiment import GroupExperiment, TrialCount
@@ -52,7 +52,7 @@ class Episode(Measurement):
 
 class Plasticity(GroupExperiment):
     kind = "plasticity"
-    heading = "Stress from within"
+    heading = "Can the signs of stress arise from within?"
 
     rule: PlasticityRule = PlasticityRule()
     """The rule's constants, as a table."""
@@ -79,6 +79,15 @@ class Plasticity(GroupExperiment):
                 analysis.test(f"{group}, % change {when}", metric, outcome, group=group, when=when)
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        for group, when in itertools.product(data.groups, self.moments()):
+            told = prose.listing(
+                f"{prose.percent(analysis.outcome(m, group=group, when=when).estimate)} in "
+                f"{plain.words(data, m)}"
+                for m in ("w_i_to_e", "r_e", "accuracy")
+            )
+            yield f"In {group} networks, the typical change {when} is {told}."
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         for group, when in itertools.product(data.groups, self.moments()):
             told = []
@@ -89,14 +98,14 @@ class Plasticity(GroupExperiment):
             yield f"In {group} networks, the median changes {when} are {prose.listing(told)}."
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
-        figure, axes = style.grid(2, 3, (3.3, 2.4), sharex=True)
+        figure, axes = style.grid(2, 3, 1.6, sharex=True)
         for ax, metric in zip(axes.flat, FOLLOWED, strict=True):
             for group, colour in style.colours(data.groups).items():
                 changes = {at: change_by(data, metric, group, at) for at in data.levels("trials")}
                 marks.curve(ax, changes, colour)
             ax.axvspan(0, self.rule.stressor_trials, color=style.SHADE, zorder=0)
             marks.zero_line(ax)
-            ax.set_title(metric)
+            ax.set_title(panels.name(data, metric))
         for ax in axes[:, 0]:
             ax.set_ylabel("Change from before (%)")
         for ax in axes[1]:
@@ -106,7 +115,7 @@ class Plasticity(GroupExperiment):
         return figure
 
     def caption(self, data: Data) -> str:
-        return "Means with SEMs. The stressor lasts through the shaded trials."
+        return "Means with standard errors. The stressor lasts through the shaded trials."
 
     def method(self) -> str:
         rule = self.rule

@@ -12,7 +12,7 @@ from stressrnn._util import limits
 from stressrnn._util.settings import Positive
 from stressrnn.analysis import adaptation, statistics
 from stressrnn.analysis.values import median
-from stressrnn.experiments import panels, prose
+from stressrnn.experiments import panels, plain, prose
 from stressrnn.experiments.data import Data, rows
 from stressrnn.experiments.design import Setup
 from stressrnn.experiments.experiment import GroupExperiment, TrialCount
@@ -42,8 +42,10 @@ class Relearning(UnderCondition):
 
     @field_serializer("recipe")
     def _as_stored(self, recipe: Recipe) -> dict[str, Any]:
-        """Results keep their names where nothing is frozen."""
-        return recipe.model_dump(mode="json", exclude=None if recipe.frozen else {"frozen"})
+        """Results keep their names where nothing is frozen or dropped out."""
+        return recipe.model_dump(
+            mode="json", exclude={"frozen", "dropout"} - recipe.changed().keys()
+        )
 
     def take(self, subject: Subject, task: Task) -> Result:
         course = adaptation.relearn(
@@ -64,7 +66,7 @@ class Relearning(UnderCondition):
 
 class Recovery(GroupExperiment):
     kind = "recovery"
-    heading = "Recovery by learning"
+    heading = "Can learning make up for the stress?"
 
     delta: Positive = 0.5
     """Magnitude of the lasting stress."""
@@ -95,6 +97,23 @@ class Recovery(GroupExperiment):
                 analysis.test(group, _REGAINED, statistics.t_test(regained), group=group)
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        for group in data.groups:
+            lost = prose.number(
+                100 * analysis.outcome("accuracy_lost", group=group).estimate, ".1f"
+            )
+            told = (
+                f"{plain.under(self.at(self.delta))}, {group} networks lose {lost} points of "
+                "accuracy"
+            )
+            if len(regained := _percent_regained(data, group)):
+                trials = data.tables["courses"]["trials"].max()
+                told += (
+                    f", and win back {regained.mean():.0f}% of that in {trials:,} trials of "
+                    "learning"
+                )
+            yield prose.sentence(told)
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         for group in data.groups:
             loss, accuracy, rate = (analysis.outcome(metric, group=group) for metric in _TESTED)
@@ -106,15 +125,15 @@ class Recovery(GroupExperiment):
             )
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
-        figure, axes = style.grid(2, 2, (4.2, 2.6), sharey="row", sharex=True)
+        figure, axes = style.grid(2, 2, 1.7, sharey="row", sharex=True)
         titles = {
-            "stressed": f"Learning under {panels.title(self.at(self.delta))}",
+            "stressed": panels.title(self.at(self.delta)),
             "lifted": "Stress lifted",
         }
         for row, metric in zip(axes, ("accuracy", "r_e"), strict=True):
             for ax, phase in zip(row, titles, strict=True):
                 _draw_phase(ax, data, metric, phase)
-            row[0].set_ylabel(panels.label(metric))
+            row[0].set_ylabel(panels.label(data, metric))
         for top, bottom, title in zip(axes[0], axes[1], titles.values(), strict=True):
             style.log_axis(bottom, "x")
             top.set_title(title)
@@ -125,7 +144,7 @@ class Recovery(GroupExperiment):
         return figure
 
     def caption(self, data: Data) -> str:
-        return "Means with SEMs. The leftmost point is before any learning."
+        return "Means with standard errors. The leftmost point is before any learning."
 
     def method(self) -> str:
         return (

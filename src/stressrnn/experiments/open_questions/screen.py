@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from stressrnn._util.errors import choose, place
 from stressrnn._util.settings import Many, NonNegative, Text
 from stressrnn.analysis.metrics import table_for
-from stressrnn.experiments import prose
+from stressrnn.experiments import panels, plain, prose
 from stressrnn.experiments.data import Data, rows
 from stressrnn.experiments.design import BASELINE, Cohort, OperatorName, Setup
 from stressrnn.experiments.experiment import WITHOUT_COSTS, Stressing, TrialCount
@@ -27,12 +27,12 @@ from stressrnn.stress.operator import Dispersion
 from stressrnn.tasks.task import Task
 
 _TABLES = {"screen": "table", "next": "next_measurements", "curves": "curves"}
-_MOST_CANDIDATES = 24
+_MOST_CANDIDATES = 20
 
 
 class MechanismScreen(Stressing):
     kind = "screen"
-    heading = "Which mechanisms fit the signatures"
+    heading = "Which mechanisms fit the signatures?"
 
     signatures: Signatures = {}
     """By measure: "up", "down", "unchanged", or { percent = -35, sem = 5 }."""
@@ -89,6 +89,14 @@ class MechanismScreen(Stressing):
             analysis.tables[name] = pd.concat(tables, names=["group", "row"]).reset_index("group")
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        """Without what to measure next, which names the model's own measures."""
+        for group in data.groups:
+            if len(table := rows(analysis.tables["screen"], group=group)):
+                first, *rest = Screen(table).sentences()
+                yield f"In {group} networks: {first}"
+                yield from rest
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         for group in data.groups:
             parts = {
@@ -102,23 +110,22 @@ class MechanismScreen(Stressing):
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
         groups, measured = data.levels("group"), list(self.signatures)
-        size = 3.1 + 0.15 * len(measured), 1.3 + 0.22 * min(len(self.tried), _MOST_CANDIDATES)
-        widths = [1.3, 0.25 * len(measured), 1]
-        figure, axes = style.grid(len(groups), 3, size, width_ratios=widths)
+        height = 1.2 + 0.24 * min(len(self.tried), _MOST_CANDIDATES)
+        widths = [1.1, max(0.6, 0.25 * len(measured)), 1]
+        figure, axes = style.grid(len(groups), 3, height, width_ratios=widths)
         scale = ScalarMappable(Normalize(0, 130), "Blues")
         for (fits, shares, ahead), group in zip(axes, groups, strict=True):
             table = rows(analysis.tables["screen"], group=group, kind="single").head(
                 _MOST_CANDIDATES
             )
             _draw_magnitudes(fits, table, rows(analysis.tables["curves"], group=group))
-            fits.set_title(f"{style.short(group)}: magnitudes that fit")
+            fits.set_title(f"{style.named(group)}: magnitudes that fit")
             shown = table.reindex(columns=[f"share_{metric}" for metric in measured])
-            percent = 100 * shown.set_axis(measured, axis=1)
+            percent = 100 * shown.set_axis([panels.name(data, m) for m in measured], axis=1)
             marks.numbers(shares, percent, scale, "{:.0f}", lambda value: value > 75)
-            shares.tick_params("x", labelrotation=45)
             shares.set(title="Networks showing it (%)", yticks=[])
             best = rows(analysis.tables["next"], group=group, rank=1)
-            _draw_next(ahead, best, list(table["candidate"]))
+            _draw_next(ahead, data, best, list(table["candidate"]))
             for ax in (fits, shares, ahead):
                 ax.set_ylim(len(table) - 0.5, -0.5)
         style.letter(axes.flat)
@@ -162,15 +169,15 @@ def _draw_magnitudes(ax: Axes, table: pd.DataFrame, curves: pd.DataFrame) -> Non
                 curve["delta"].where(curve["consistent"]),
                 [y] * len(curve),
                 color=style.GREEN,
-                linewidth=6,
+                linewidth=4,
                 solid_capstyle="butt",
             )
         ax.plot(row.delta, y, "o", color=style.BLACK if row.consistent else style.GREY)
-    ax.set_yticks(range(len(table)), list(map(style.short, table["candidate"])))
+    ax.set_yticks(range(len(table)), list(map(panels.operator, table["candidate"])))
     ax.set_xlabel("Magnitude")
 
 
-def _draw_next(ax: Axes, best: pd.DataFrame, order: list[str]) -> None:
+def _draw_next(ax: Axes, data: Data, best: pd.DataFrame, order: list[str]) -> None:
     if not len(best):
         ax.set_title("No tie to break")
         ax.set_axis_off()
@@ -184,7 +191,7 @@ def _draw_next(ax: Axes, best: pd.DataFrame, order: list[str]) -> None:
     ax.set_xlim(max(left, -105), min(right, max(200, 1.1 * np.median(best["high"]))))
     first = best.iloc[0]
     ax.set(
-        title=f"Measure {first['metric']} next",
-        xlabel=f"Change at {first['condition']} (%)",
+        title=f"Measure {plain.words(data, first['metric'])} next",
+        xlabel="Predicted change (%)",
         yticks=[],
     )

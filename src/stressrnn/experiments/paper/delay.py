@@ -9,15 +9,19 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from stressrnn._util.settings import Many, NonNegative, Positive
-from stressrnn.experiments import panels, prose
+from stressrnn.experiments import panels, plain, prose
 from stressrnn.experiments.data import Data
-from stressrnn.experiments.design import Cohort, Condition, Setup
+from stressrnn.experiments.design import BASELINE, Cohort, Condition, Setup
 from stressrnn.experiments.experiment import PERFORMANCE, GroupExperiment, TrialCount, need
 from stressrnn.experiments.measurement import Evaluation, Request
 from stressrnn.experiments.outcomes import Analysis
 
 DELAYS_MS = tuple(map(float, (*range(400, 901, 100), *range(1000, 2001, 200))))
-METRICS = ("accuracy", "angular_error", "drift")
+_REGIMES = {
+    "long delays": ", longer than in training",
+    "trained delays": ", as in training",
+    "short delays": ", shorter than in training",
+}
 
 
 def over_delays(
@@ -67,7 +71,7 @@ def spans(data: Data) -> dict[str, list[float]]:
 
 class Delay(GroupExperiment):
     kind = "delay"
-    heading = "Accuracy against delay"
+    heading = "How long does the memory last?"
 
     deltas: Many[NonNegative] = (0.25,)
     """Magnitudes to test."""
@@ -85,7 +89,7 @@ class Delay(GroupExperiment):
         for span, delays in spans(data).items():
             for condition in self.conditions(self.deltas):
                 chosen = data.where(delay_ms=delays, **condition.labels())
-                for metric in filter(data.has, METRICS):
+                for metric in ("accuracy", *data.scores):
                     values = chosen.by_group(metric, mean_over="delay_ms")
                     yield metric, values, f"on {span}, {condition.in_words()}"
 
@@ -95,12 +99,29 @@ class Delay(GroupExperiment):
             analysis.test_groups(data, metric, values, when)
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        """From the longest delays down."""
+        largest = self.at(max(self.deltas))
+        for span, delays in reversed(spans(data).items()):
+            ends = prose.listing(dict.fromkeys([min(delays), max(delays)]), "to")
+            regime = _REGIMES.get(span, "")
+            for condition in (BASELINE, largest):
+                chosen = data.where(delay_ms=delays, **condition.labels())
+                values = chosen.by_group("accuracy", mean_over="delay_ms")
+                told = plain.compared(
+                    analysis, "accuracy", values, f"on {span}, {condition.in_words()}"
+                )
+                if condition == BASELINE:
+                    yield f"On delays of {ends} ms{regime}, accuracy without stress is {told}."
+                else:
+                    yield prose.sentence(f"{plain.under(condition)}, it is {told}")
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         for metric, values, when in self.comparisons(data):
             yield prose.groups_compared(analysis, metric, values, when)
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
-        metrics = list(filter(data.has, METRICS))
+        metrics = ["accuracy", *data.scores]
         return panels.curves(data, metrics, self.conditions(self.deltas), "delay_ms", "Delay (ms)")
 
     def caption(self, data: Data) -> str:

@@ -13,7 +13,7 @@ from stressrnn._util.settings import Many, Positive
 from stressrnn.analysis import statistics
 from stressrnn.analysis.trial_measures import RATE_COST, SYNAPSE_COST
 from stressrnn.analysis.values import describe
-from stressrnn.experiments import magnitudes, panels, prose
+from stressrnn.experiments import magnitudes, panels, plain, prose
 from stressrnn.experiments.data import Data
 from stressrnn.experiments.design import Setup
 from stressrnn.experiments.experiment import GroupExperiment, TrialCount
@@ -31,7 +31,7 @@ _PARTS = {  # metrics, weight, opacity
 
 class Energy(GroupExperiment):
     kind = "energy"
-    heading = "Metabolic energy"
+    heading = "How much energy do the networks use?"
 
     deltas: Many[Positive] = (0.25, 0.5)
     """Magnitudes to test."""
@@ -77,6 +77,17 @@ class Energy(GroupExperiment):
         )
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        energy = data.by_group("energy", delta=0)
+        told = plain.compared(analysis, "energy", energy, magnitudes.at(0), ".3g")
+        yield f"Without stress, the energy used in a step is {told}."
+        largest = max(self.deltas)
+        deviations = relative_deviations(data, largest)
+        told = plain.compared(
+            analysis, "energy_deviation", deviations, magnitudes.at(largest), ".0%"
+        )
+        yield prose.sentence(f"{plain.under(self.at(largest))}, it moves from that level by {told}")
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         energy = data.by_group("energy", delta=0)
         means = prose.means_with_p(analysis, "energy", energy, magnitudes.at(0), ".3g")
@@ -96,12 +107,12 @@ class Energy(GroupExperiment):
         yield prose.sentence(f"{when}, the median I to E cost changes by {prose.listing(moved)}")
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
-        figure, [axes] = style.grid(1, 3, (3.6, 3.1), width_ratios=[1, 0.8, 1.3])
+        figure, [axes] = style.grid(1, 3, 2.1, width_ratios=[1, 0.8, 1.3])
         bars, deviations, pathways = axes
         colours, deltas = style.colours(data.groups), sorted(self.deltas)
         magnitude = panels.magnitude_of(self.stress)
         _draw_parts(bars, data, deltas)
-        bars.set(xlabel=magnitude, ylabel=panels.label("energy"))
+        bars.set(xlabel=magnitude, ylabel=panels.label(data, "energy"))
 
         in_percent = {
             f"{delta:g}": {g: 100 * share for g, share in relative_deviations(data, delta).items()}
@@ -119,7 +130,7 @@ class Energy(GroupExperiment):
         pathways.set(title=panels.title(self.at(deltas[-1])), ylabel="Change in synaptic cost (%)")
         style.letter(axes)
         parts = {
-            name: {"color": style.BLACK, "alpha": opacity, "lw": 7}
+            name: {"color": style.BLACK, "alpha": opacity, "lw": 5}
             for name, (_, _, opacity) in _PARTS.items()
         }
         style.legend(figure, style.group_entries(data.groups) | parts)
@@ -171,7 +182,7 @@ def _draw_parts(ax: Axes, data: Data, deltas: list[float]) -> None:
             )
             bottom += height
         sems = [ours.values("energy", delta=delta).sem() for delta in levels]
-        ax.errorbar(x, bottom, style.finite(sems), fmt="none", color=style.BLACK, lw=1.1)
+        ax.errorbar(x, bottom, style.finite(sems), fmt="none", color=style.BLACK, lw=0.8)
         if np.isnan(bottom).any():
             marks.remark(ax, "undefined or infinite bars not drawn")
     ax.set_xticks(range(len(levels)), ["none", *(f"{delta:g}" for delta in deltas)])

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from pydantic import Field
 
 from stressrnn._util.settings import Many, NonNegative
 from stressrnn.analysis import courses, subspace
-from stressrnn.experiments import magnitudes, panels, prose
+from stressrnn.experiments import magnitudes, panels, plain, prose
 from stressrnn.experiments.data import Data, rows
 from stressrnn.experiments.design import BASELINE, Condition, Setup
 from stressrnn.experiments.experiment import GroupExperiment, TrialCount
@@ -83,7 +84,7 @@ class Trajectories(Displacement):
 
 class PopulationGeometry(GroupExperiment):
     kind = "geometry"
-    heading = "Population geometry"
+    heading = "Does activity keep to its usual course?"
 
     deltas: Many[NonNegative] = (0.25, 0.5)
     """Magnitudes to test."""
@@ -111,6 +112,16 @@ class PopulationGeometry(GroupExperiment):
             magnitudes.across_magnitudes(analysis, data, metric, values)
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        largest = max(self.deltas)
+        when, at = plain.under(self.at(largest)), magnitudes.at(largest)
+        shift = plain.compared(
+            analysis, "displacement", self.values(data, "displacement")[largest], at, ".2g"
+        )
+        yield prose.sentence(f"{when}, activity is displaced from its usual course by {shift}")
+        share = plain.compared(analysis, "rho", self.values(data, "rho")[largest], at, ".0%")
+        yield f"The share of its variance that stays in its usual subspace is {share}."
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         largest = max(self.deltas)
         for metric, words in _IN_WORDS.items():
@@ -120,22 +131,22 @@ class PopulationGeometry(GroupExperiment):
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
         paths = data.tables.get("trajectories", pd.DataFrame({"group": []}))
-        shown = [group for group in data.groups if group in set(paths["group"])]
+        shown = [group for group in data.groups if group in set(paths["group"])][:4]
         conditions = self.conditions(sorted(self.deltas))
         dashes = panels.dashed(conditions)
-        heights = [1.25, 1] if shown else [1]
-        figure = style.StyledFigure((max(8.4, 3.6 * len(shown)), 7.0 if shown else 3.4))
+        heights = [1.2, 1] if shown else [1]
+        figure = style.StyledFigure(4.6 if shown else 2.2)
         layout: Any = figure.add_gridspec(len(heights), 1, height_ratios=heights)
         for group, cell in zip(shown, layout[0].subgridspec(1, len(shown) or 1), strict=False):
-            ax = figure.add_subplot(cell, projection="3d")
-            ax.set_title(style.short(group), loc="left")
+            ax = figure.add_subplot(cell)
+            ax.set_title(style.named(group), loc="left")
             _draw_paths(ax, rows(paths, group=group), dashes, style.colours(data.groups)[group])
         displacement, rho = layout[-1].subgridspec(1, 2).subplots()
         panels.by_magnitude(displacement, data, "displacement", conditions[1:])
         panels.by_magnitude(rho, data, "rho", conditions)
         rho.axhline(self.variance, color=style.GREY, linestyle=":", linewidth=1)
         style.letter(figure.axes)
-        entries = style.group_entries(data.groups) | panels.dash_entries(dashes, style.GREY)
+        entries = style.group_entries(data.groups) | panels.dash_entries(dashes)
         style.legend(figure, entries)
         return figure
 
@@ -148,7 +159,8 @@ class PopulationGeometry(GroupExperiment):
             return below
         return (
             "Above: two trials with different answers (colour and black, ending at the dots) in "
-            f"the first three baseline components of each group's first network. {below}"
+            "the first two components of the unstressed activity of each group's first network. "
+            f"{below}"
         )
 
     def method(self) -> str:
@@ -161,13 +173,10 @@ class PopulationGeometry(GroupExperiment):
         )
 
 
-def _draw_paths(ax: Any, paths: pd.DataFrame, dashes: dict[Condition, str], colour: str) -> None:
+def _draw_paths(ax: Axes, paths: pd.DataFrame, dashes: dict[Condition, str], colour: str) -> None:
     for condition, linestyle in dashes.items():
         for trial, path in rows(paths, **condition.labels()).groupby("trial"):
-            x, y, z = style.finite(path[["pc1", "pc2", "pc3"]]).T
+            x, y = style.finite(path[["pc1", "pc2"]]).T
             ink = style.BLACK if trial else colour
-            ax.plot(x, y, z, linestyle, color=ink, lw=1.2, marker="o", markevery=[-1])
-    ax.set(xlabel="PC 1 (rate units)", ylabel="PC 2", zlabel="PC 3")
-    ax.locator_params(nbins=4)
-    ax.tick_params(labelsize=7, pad=0)
-    ax.set_box_aspect(None, zoom=0.88)
+            ax.plot(x, y, linestyle, color=ink, lw=0.9, marker="o", markevery=[-1])
+    ax.set(xlabel="Component 1 (rate units)", ylabel="Component 2 (rate units)")

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from matplotlib.figure import Figure
 
 from stressrnn._util.settings import Many, NonNegative, Positive, as_list
-from stressrnn.experiments import panels, prose
+from stressrnn.experiments import panels, plain, prose
 from stressrnn.experiments.data import Data
 from stressrnn.experiments.design import (
+    BASELINE,
     Cohort,
     Condition,
     Setup,
@@ -24,7 +25,7 @@ from stressrnn.experiments.measurement import (
     Request,
 )
 from stressrnn.experiments.outcomes import Analysis
-from stressrnn.plot import style
+from stressrnn.plot import marks, style
 
 _UNTRAINED_LEVELS = (0.008, 0.016, 0.75)
 
@@ -36,7 +37,7 @@ def _regime(level: float, cohort: Cohort) -> str:
 
 class Psychometric(GroupExperiment):
     kind = "psychometric"
-    heading = "Accuracy against evidence"
+    heading = "How much evidence does a right answer need?"
 
     deltas: Many[NonNegative] = (0.25,)
     """Magnitudes to test."""
@@ -60,11 +61,20 @@ class Psychometric(GroupExperiment):
         for condition in self.conditions(self.deltas):
             overall = data.by_group("accuracy", mean_over="evidence", **condition.labels())
             analysis.test_groups(data, "accuracy", overall, _over_all_levels(condition))
+            for score in data.scores:
+                values = data.by_group(score, mean_over="evidence", **condition.labels())
+                analysis.test_groups(data, score, values, _over_all_levels(condition))
             for level in data.levels("evidence"):
                 accuracy = data.by_group("accuracy", evidence=level, **condition.labels())
                 when = f"evidence {level:g}, {condition.in_words()}"
                 analysis.test_groups(data, "accuracy", accuracy, when)
         return analysis
+
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        for condition in (self.at(max(self.deltas)), BASELINE):
+            overall = data.by_group("accuracy", mean_over="evidence", **condition.labels())
+            told = plain.compared(analysis, "accuracy", overall, _over_all_levels(condition))
+            yield f"Over all levels of evidence, accuracy {plain.under(condition)} is {told}."
 
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         for condition in self.conditions(self.deltas):
@@ -74,13 +84,17 @@ class Psychometric(GroupExperiment):
     def figure(self, data: Data, analysis: Analysis) -> Figure:
         data = dataclasses.replace(data, memoryless=None)  # that level is a mean over all evidence
         conditions = self.conditions(self.deltas)
-        figure = panels.curves(data, ["accuracy"], conditions, "evidence", "Evidence (input units)")
+        figure = panels.curves(
+            data, ["accuracy", *data.scores], conditions, "evidence", marks.evidence()
+        )
         for ax in figure.axes:
             style.log_axis(ax, "x")
         return figure
 
     def caption(self, data: Data) -> str:
-        return f"Accuracy against the strength of the evidence. {panels.CURVES}"
+        return (
+            f"Performance against the strength of the evidence, whichever its sign. {panels.CURVES}"
+        )
 
     def method(self) -> str:
         return (

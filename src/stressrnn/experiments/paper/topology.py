@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from matplotlib.figure import Figure
 
 from stressrnn.analysis import graph, statistics
-from stressrnn.experiments import panels, prose
+from stressrnn.experiments import panels, plain, prose
 from stressrnn.experiments.data import Data
 from stressrnn.experiments.design import Setup
 from stressrnn.experiments.experiment import GroupExperiment
@@ -27,7 +27,7 @@ class Graph(Measurement):
 
 class Topology(GroupExperiment):
     kind = "topology"
-    heading = "Density and reciprocity"
+    heading = "How are the networks wired?"
 
     def requests(self, setup: Setup) -> Iterator[Request]:
         for group, cohort in self.cohorts(setup):
@@ -39,15 +39,20 @@ class Topology(GroupExperiment):
             analysis.test_groups(data, metric, data.by_group(metric), test=statistics.mann_whitney)
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        for metric in METRICS:
+            told = plain.compared(analysis, metric, data.by_group(metric), "")
+            yield f"The {metric} of the wiring is {told}."
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         for metric in METRICS:
             means = prose.means_with_p(analysis, metric, data.by_group(metric), "", ".3f")
             yield f"Mean {metric} is {means}."
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
-        figure, [axes] = style.grid(1, 2, (max(2.9, 1.05 * len(data.groups)), 2.9))
+        figure, [axes] = style.grid(1, 2, wide=len(data.groups) > 2)
         for ax, metric in zip(axes, METRICS, strict=True):
-            panels.by_group(ax, metric, data.by_group(metric))
+            panels.by_group(ax, data, metric, data.by_group(metric))
         style.letter(axes)
         return figure
 

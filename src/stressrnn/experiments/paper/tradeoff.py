@@ -16,7 +16,7 @@ from stressrnn._util import limits
 from stressrnn._util.settings import Many, NonNegative, Positive
 from stressrnn.analysis import statistics
 from stressrnn.analysis.values import describe
-from stressrnn.experiments import panels, prose
+from stressrnn.experiments import panels, plain, prose
 from stressrnn.experiments.data import Data, rows
 from stressrnn.experiments.design import BASELINE, Condition, Overrides, Setup
 from stressrnn.experiments.experiment import OneOperator, TrialCount
@@ -36,7 +36,7 @@ Samples = dict[float, tuple[pd.Series, pd.Series]]
 
 class Tradeoff(OneOperator):
     kind = "tradeoff"
-    heading = "The trade-off, by training magnitude and size"
+    heading = "What does resilience cost, and when?"
 
     train_deltas: Many[Positive] | None = None
     """Training magnitudes. By default 0.25, 0.5, 0.75, 1, 1.5 and 2, where the operator can."""
@@ -102,13 +102,24 @@ class Tradeoff(OneOperator):
         analysis.tables = {"levels": pd.DataFrame(levels), "pooled": pd.DataFrame(pooled)}
         return analysis
 
+    def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
+        for sweep, regime, condition in self.cases(data):
+            if _is_headline(regime, condition) and condition.delta in (0, max(self.deltas)):
+                gap = analysis.outcome("accuracy", name="welch", case=(sweep, regime, condition))
+                who = plain.clearly(gap, "clearly lower", "clearly higher", "not clearly different")
+                naive, resilient = pool(
+                    self.samples(data, sweep, regime=regime, **condition.labels())
+                )
+                yield (
+                    f"Over all {SWEEPS[sweep]}, on {regime} delays {plain.under(condition)}, "
+                    f"accuracy is {prose.mean(naive, plain.PERCENT)} in naive networks and "
+                    f"{prose.mean(resilient, plain.PERCENT)} in resilient ones ({who})."
+                )
+
     def sentences(self, data: Data, analysis: Analysis) -> Iterator[str]:
         for case in self.cases(data):
             sweep, regime, condition = case
-            stressed = condition != BASELINE
-            shows_robustness = regime == "trained" and stressed
-            shows_cost = regime == "long" and not stressed
-            if shows_robustness or shows_cost:
+            if _is_headline(regime, condition):
                 gap = analysis.outcome("accuracy", name="welch", case=case)
                 slope = analysis.outcome("accuracy", name="interaction", case=case)
                 yield (
@@ -119,13 +130,14 @@ class Tradeoff(OneOperator):
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
         columns = list(itertools.product(_REGIMES, SWEEPS))
-        figure, axes = style.grid(2, len(columns), (2.75, 2.6), sharey="row", sharex="col")
+        figure, axes = style.grid(2, len(columns), 1.7, sharey="row", sharex="col")
         dashes = panels.dashed(self.conditions(self.deltas))
+        colours = style.colours(["naive", "resilient"])
         entries = style.group_entries(data.groups) | panels.dash_entries(dashes)
         for (top, bottom), (regime, sweep) in zip(axes.T, columns, strict=True):
             lines = {
-                "naive": (top, style.BLUE),
-                "resilient": (top, style.ORANGE),
+                "naive": (top, colours["naive"]),
+                "resilient": (top, colours["resilient"]),
                 "gap": (bottom, style.BLACK),
             }
             for condition, linestyle in dashes.items():
@@ -141,7 +153,7 @@ class Tradeoff(OneOperator):
             marks.zero_line(bottom)
             top.set_title(f"{regime.capitalize()} delays")
             bottom.set_xlabel(_AXES[sweep])
-        axes[0, 0].set_ylabel(panels.label("accuracy"))
+        axes[0, 0].set_ylabel(panels.label(data, "accuracy"))
         axes[1, 0].set_ylabel("Accuracy, naive minus resilient")
         style.letter(axes.flat)
         style.legend(figure, entries)
@@ -163,6 +175,13 @@ class Tradeoff(OneOperator):
             "level, and group x level). All training magnitudes share one naive cohort, which "
             "counts once."
         )
+
+
+def _is_headline(regime: str, condition: Condition) -> bool:
+    stressed = condition != BASELINE
+    shows_robustness = regime == "trained" and stressed
+    shows_cost = regime == "long" and not stressed
+    return shows_robustness or shows_cost
 
 
 def pool(samples: Samples) -> tuple[pd.Series, pd.Series]:

@@ -1,0 +1,9 @@
+from .marks import curve as curve
+from .marks import dots as dots
+from .single import activity as activity
+from .single import outputs as outputs
+from .single import psychometric as psychometric
+from .single import trajectories as trajectories
+from .single import weights as weights
+from .style import colours as colours
+from .style import grid as grid
