@@ -51,7 +51,7 @@ for way in ${*:-wheel sdist git no-compiler}; do
   case $way in
   wheel) # The first also gets NeuroGym, and with it the oldest NumPy, SciPy and Matplotlib.
     check "$way" "${pythons[0]}" "$compiled" "$(echo dist/*.whl)[neurogym]" pytest hypothesis
-    env/bin/python -m pytest -p no:cacheprovider -W ignore "$root/tests/test_tasks.py" -k "v0 or neurogym"
+    env/bin/python -m pytest -p no:cacheprovider -W ignore "$root"/tests/test_{tasks,neurogym}.py -k "v0 or neurogym"
     for python in "${pythons[@]:1}"; do check "$way" "$python" "$compiled" dist/*.whl; done
     ;;
   sdist) for python in "${pythons[@]}"; do check "$way" "$python" "$compiled" dist/*.tar.gz; done ;;

@@ -53,7 +53,8 @@ SECTIONS = {
     | public("sr.analysis", "reference responses screen")
     | returned(Answer, Screen, Reference),
     "Studies": public("sr", "run_study open_run plan_study") | returned(Results, Estimate),
-    "Networks": public("sr", "Network load import_network") | public("sr.examples", "load"),
+    "Networks": public("sr", "Network load import_network arrays_in")
+    | public("sr.examples", "load"),
     "Training and testing": public("sr", "train train_cohort simulate evaluate evaluate_cohort")
     | returned(Trained, Run),
     "Stress": public(

@@ -69,7 +69,7 @@ def test_a_readout_that_leans_shows_as_bias_and_agrees_with_evaluate(naive, task
     right = (scored["choice"] == (scored["evidence"] > 0)).mean()
     assert right == pytest.approx(sr.evaluate(leaning, task, n_trials=1000)["accuracy"])
     with pytest.raises(sr.InputError, match="needs two outputs"):
-        analysis.psychophysics.positive_output(sr.tasks.GoNoGo())
+        analysis.psychophysics.outputs_by_sign(sr.tasks.GoNoGo())
 
 
 def test_a_perfect_integrator_answers_when_its_sum_reaches_the_bound():

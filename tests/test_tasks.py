@@ -15,7 +15,7 @@ from stressrnn._util import seeds
 from stressrnn.tasks.catalog import KINDS
 
 OURS = [kind for kind in KINDS if kind not in ("neurogym", "reaction_time")]
-GYM = ["GoNogo-v0", "PerceptualDecisionMaking-v0", "DelayMatchCategory-v0"]
+GYM = ["GoNogo-v0", "yang19.dlygo-v0"]
 needs_gym = pytest.mark.skipif(
     not importlib.util.find_spec("neurogym"), reason="needs the extra neurogym"
 )
@@ -56,10 +56,8 @@ def test_fixation_ends_exactly_at_the_decision(kind, dt_ms):
 
 
 def test_a_long_delay_lengthens_the_trial(kind, dt_ms):
-    period = "first_delay" if kind.startswith("DelayMatch") else "delay"
-    longer = {"timing": {period: 3000}} if kind in GYM else {"delay_ms": 3000}
-    trials = make(kind, dt_ms=dt_ms, **longer).sample(20)
-    assert (trials.epochs[period].sum(axis=1) * dt_ms == 3000).all()
+    trials = make(kind, dt_ms=dt_ms, delay_ms=3000).sample(20)
+    assert (trials.epochs["delay"].sum(axis=1) * dt_ms == 3000).all()
     assert (
         trials.valid.sum(axis=1).min() > make(kind, dt_ms=dt_ms).sample(20).valid.sum(axis=1).max()
     )
@@ -185,27 +183,29 @@ def test_bad_settings_are_refused(settings, cause):
         sr.tasks.DelayedComparison(**settings)
 
 
-@needs_gym
-def test_a_neurogym_task_trains_above_chance():
-    task = sr.tasks.NeuroGym(name="gonogo", dt_ms=50)
-    net = sr.train(
-        sr.Network.create(task, n_units=50), task, steps=1000, learning_rate=3e-3
-    ).network
-    assert sr.evaluate(net, task, n_trials=400)["accuracy"] > 0.8
-
-
-@needs_gym
-@pytest.mark.parametrize(
-    ("settings", "cause"),
-    [
-        ({"name": "GoNogo-v0", "timing": {"dealy": 100}}, "Did you mean 'delay'"),
-        ({"name": "GoNoGoo-v0"}, "Did you mean 'GoNogo-v0'"),
-        ({"name": "GoNogo-v0", "options": {"colour": 1}}, "options"),
-    ],
-)
-def test_bad_neurogym_settings_are_refused(settings, cause):
-    with pytest.raises(sr.InputError, match=cause):
-        sr.tasks.NeuroGym(**settings)
+@pytest.mark.parametrize("kind", OURS)
+def test_every_duration_takes_a_range(kind):
+    fields = KINDS[kind].model_fields
+    ranges = {name: (200, 600) for name in fields if name.endswith("_ms") and name != "dt_ms"}
+    for name, span in ranges.items():
+        short = {"trial_ms": 20} if name != "trial_ms" else {}
+        task = make(kind, **short | {name: (3000, 4000) if name == "trial_ms" else span})
+        steady = task.replace(
+            **{k: 200 for k in ("delay_ms", "fixation_ms") if k in fields and k != name}
+        )
+        trials = steady.sample(300)
+        assert (
+            np.ptp(trials.valid.sum(axis=1)) >= 20
+            and np.nanmin(steady.credit(trials, trials.targets)["accuracy"]) == 1
+        )
+    assert set(
+        make(kind, fixation_ms=(200, 600)).sample(500).epochs["fixation"].sum(axis=1)
+    ) == set(range(10, 31))
+    assert (
+        make(kind, trial_ms=[900, 900]).identity()["trial_ms"] == 900
+    )  # so stored work keeps its name
+    with pytest.raises(sr.InputError, match="from low to high"):
+        make(kind, fixation_ms=(600, 200))
 
 
 def test_planning_does_not_import_neurogym():

@@ -9,6 +9,7 @@ from ._util.errors import RunError as RunError
 from .analysis.evaluation import evaluate as evaluate
 from .analysis.evaluation import evaluate_cohort as evaluate_cohort
 from .engine.simulation import simulate as simulate
+from .interop.contents import arrays_in as arrays_in
 from .interop.networks import import_network as import_network
 from .model.network import Network as Network
 from .model.network import load as load

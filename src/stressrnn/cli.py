@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -174,14 +174,14 @@ def _pairs(typed: list[str] | None) -> dict[str, list[str]]:
     for pair in typed or ():
         left, equals, right = pair.partition("=")
         if not equals:
-            raise InputError(f"{pair!r} needs an equals sign, as in animal=subjid or region=PFC.")
+            raise InputError(f"{pair!r} needs an equals sign, as in OURS=THEIRS.")
         pairs.setdefault(left, []).append(right)
     return pairs
 
 
 def _only(ours: str, theirs: list[str]) -> str:
     if len(theirs) > 1:
-        raise InputError(f"--column gives {ours} several headings: {', '.join(theirs)}.")
+        raise InputError(f"{ours} is given several names: {', '.join(theirs)}.")
     return theirs[0]
 
 
@@ -230,21 +230,43 @@ def export(
 
 @app.command("import")
 def import_(
-    file: Annotated[Path, typer.Argument(help="A PsychRNN .npz or spikeRNN .mat file.")],
-    out: Annotated[Path, typer.Option(metavar="NET.npz", help="The network file to write.")],
+    file: Annotated[Path, typer.Argument(help="Another tool's file, or a folder of them.")],
+    out: Annotated[Path, typer.Option(help="The .npz file to write or, for a folder, a folder.")],
     dt_ms: Annotated[float | None, typer.Option(help="Length of one step.")] = None,
-    tau_ms: Annotated[float | None, typer.Option(help="Time constant (PsychRNN).")] = None,
+    tau_ms: Annotated[float | None, typer.Option(help="Time constant.")] = None,
     activation: Annotated[str | None, typer.Option(help="relu, softplus, tanh or sigmoid.")] = None,
-    noise: Annotated[
-        float | None, typer.Option(help="PsychRNN's rec_noise, or spikeRNN's SD per step.")
+    noise: Annotated[float | None, typer.Option(help="Amplitude of the state noise.")] = None,
+    array: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OURS=THEIRS", help="Which array is which, as in w_rec=rnn.weight."),
     ] = None,
+    orientation: Annotated[str | None, typer.Option(help="post-pre or pre-post.")] = None,
+    update_rule: Annotated[str | None, typer.Option(help="voltage, rate or rectified.")] = None,
 ) -> None:
-    """Convert another tool's network. Settings that its file lacks must be given."""
+    """Convert networks of PsychRNN, spikeRNN, pycog, Masse et al. or PyTorch, or plain arrays."""
     with _plain_errors():
-        if out.exists():
+        from stressrnn.interop import networks
+
+        options: dict[str, Any] = {"dt_ms": dt_ms, "tau_ms": tau_ms, "activation": activation}
+        options |= {"noise": noise, "orientation": orientation, "update_rule": update_rule}
+        options["arrays"] = {ours: _only(ours, theirs) for ours, theirs in _pairs(array).items()}
+        if file.is_dir():
+            results = list(networks.import_folder(file, out, **options))
+        elif out.exists():
             raise InputError(f"{out} exists already. Choose another name, or remove it.")
-        network = stressrnn.import_network(
-            file, dt_ms=dt_ms, tau_ms=tau_ms, activation=activation, noise=noise
-        )
-        network.save(out)
-        print(f"Wrote {out}: {network}.")
+        else:
+            network = networks.import_network(file, **options)
+            network.save(out)
+            results = [network]
+        written = [each for each in results if not isinstance(each, InputError)]
+        if written:
+            what = f"{len(written):,} networks" if file.is_dir() else written[0]
+            notes = filter(None, dict.fromkeys(map(networks.note_on_inputs, written)))
+            print(f"Wrote {out}: {what}.", *notes, sep="\n")
+        if refused := [str(each) for each in results if isinstance(each, InputError)]:
+            first, *others = refused  # of which only the first line is told
+            reasons = [
+                first,
+                *(reason.splitlines()[0].removesuffix(" It holds:") for reason in others),
+            ]
+            raise InputError("\n".join([f"{len(refused):,} files were not imported.", *reasons]))

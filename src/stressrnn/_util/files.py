@@ -37,10 +37,11 @@ def read_small(path: Path, limit: int) -> bytes:
     """A file's bytes, if there are at most `limit`."""
     try:
         with path.open("rb") as file:
-            content = file.read(limit + 1)
+            size = os.fstat(file.fileno()).st_size or limit  # a pipe states none
+            content = file.read(size + 1) if size <= limit else b""
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None
-    if len(content) > limit:
+    if max(size, len(content)) > limit:
         raise InputError(f"{path} is larger than the limit of {limit:,} bytes.")
     return content
 
@@ -68,12 +69,7 @@ def read_arrays(source: Path | BinaryIO, label: str) -> dict[str, np.ndarray]:
     """The arrays of an .npz file. Pickled entries are left out unread."""
     try:
         with zipfile.ZipFile(source) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-            if size > limits.NETWORK_FILE_BYTES:
-                raise InputError(
-                    f"{label} unpacks to {size:,} bytes; "
-                    f"the limit is {limits.NETWORK_FILE_BYTES:,}."
-                )
+            check_unpacked_size(archive, label)
             arrays = {
                 member.filename.removesuffix(".npy"): _read_array(archive, member)
                 for member in archive.infolist()
@@ -85,6 +81,14 @@ def read_arrays(source: Path | BinaryIO, label: str) -> dict[str, np.ndarray]:
     except _DAMAGE as error:
         raise InputError(f"{label} is damaged, or is not an .npz file: {error}.") from None
     return {name: array for name, array in arrays.items() if array is not None}
+
+
+def check_unpacked_size(archive: zipfile.ZipFile, label: str) -> None:
+    size = sum(member.file_size for member in archive.infolist())
+    if size > limits.NETWORK_FILE_BYTES:
+        raise InputError(
+            f"{label} unpacks to {size:,} bytes; the limit is {limits.NETWORK_FILE_BYTES:,}."
+        )
 
 
 # What zipfile and NumPy raise for bytes that are not what they claim to be.

@@ -24,6 +24,7 @@ TABLE_BYTES = 2**28
 WORKBOOK_BYTES = 2**30  # unpacked
 STUDY_FILE_BYTES = 2**20
 TRAVELLING_BYTES = 2**26  # of the files that a user's code reads
+PICKLE_STEPS = 3_000_000  # numbers, names and containers, where an array counts as a few
 NETWORK_FILE_BYTES = 2**30  # unpacked
 
 

@@ -158,6 +158,13 @@ def _as_range(value: Any) -> Any:
     return (ends[0], ends[-1])
 
 
+def _number_or_range(value: Any) -> Any:
+    low, high = _as_range(value)
+    if isinstance(low, int | float) and isinstance(high, int | float):
+        _ordered((low, high))
+    return low if low == high else (low, high)
+
+
 def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
     if ends[0] > ends[1]:
         raise InputError(f"a range runs from low to high, and {list(ends)} does not.")
@@ -181,6 +188,8 @@ Table = Annotated[dict[str, Any], BeforeValidator(as_table)]
 Many = Annotated[tuple[T, ...], BeforeValidator(as_list), AfterValidator(_distinct)]
 Range = Annotated[tuple[T, T], BeforeValidator(_as_range), AfterValidator(_ordered)]
 Positive = Annotated[float, Field(gt=0)]
+Duration = Annotated[Positive | tuple[Positive, Positive], BeforeValidator(_number_or_range)]
+"""In ms. A number stays a number."""
 NonNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, AfterValidator(str.lower)]

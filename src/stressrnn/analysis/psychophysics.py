@@ -42,7 +42,7 @@ def choices(
 
     Args:
         network: The network.
-        task: One with two outputs and signed `evidence` in its metadata.
+        task: One with two answers and signed `evidence` in its metadata.
         stress, n_trials, seed, engine: As for `evaluate`.
 
     Returns:
@@ -55,12 +55,14 @@ def choices(
         1.0
     """
     [simulator] = simulators_for([network], task, stress, [seed], engine)
-    positive, parts = positive_output(task), []
+    (negative, positive), parts = outputs_by_sign(task), []
     for trials in task.blocks(limits.count(n_trials, "n_trials", MOST_TRIALS), seed):
         outputs = outputs_of(simulator, trials)
         finite = np.isfinite(outputs)
         chosen = task.chosen_output(trials, np.where(finite, outputs, 0))
-        answered = ~np.isnan(chosen) & (finite.all(axis=2) | ~trials.valid).all(axis=1)
+        answered = np.isin(chosen, (negative, positive)) & (finite.all(axis=2) | ~trials.valid).all(
+            axis=1
+        )
         columns = {name: values for name, values in trials.metadata.items() if values.ndim == 1}
         columns |= task.credit(trials, outputs)
         parts.append(
@@ -69,11 +71,11 @@ def choices(
     return pd.concat(parts, ignore_index=True)
 
 
-def positive_output(task: Task) -> int:
-    """The output that is right where the evidence is positive. Refuses a task that has none."""
+def outputs_by_sign(task: Task) -> tuple[int, int]:
+    """The outputs that are right for negative and for positive evidence."""
     trials, name = task.sample(min(200, task.block_size)), type(task).__name__
     evidence = trials.metadata.get("evidence", np.zeros(()))
-    if task.n_outputs != 2 or evidence.ndim != 1 or "decision" not in trials.epochs:
+    if task.n_outputs < 2 or evidence.ndim != 1 or "decision" not in trials.epochs:
         raise InputError(
             f"a psychometric curve needs two outputs, an epoch `decision` and metadata `evidence`, "
             f"which {name} does not have."
@@ -85,7 +87,7 @@ def positive_output(task: Task) -> int:
             f"a psychometric curve needs signed evidence, but in {name} the sign of the metadata "
             "`evidence` does not tell the right answer."
         )
-    return above.pop()
+    return below.pop(), above.pop()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -96,6 +96,7 @@ class NetworkFile:
     activation: str
     features: frozenset[str]
     """What an engine must support to run it."""
+    expected_inputs: dict[str, Any]
     trained_on: dict[str, Any]
     """Its last task of training, as its file records it: a class's name and changed settings."""
 
@@ -180,7 +181,7 @@ class Cohort:
         """
         task = self.task.build()
         if not self.files:
-            return getattr(task, setting, None)
+            return task.values_of(setting)
         values = [_recorded(file.trained_on, task, setting) for file in self.files]
         if any(value != values[0] for value in values):
             raise InputError(
@@ -227,7 +228,9 @@ def _recorded(trained_on: dict[str, Any], task: Task, setting: str) -> Any:
         return tuple(as_list(trained_on[setting]))
     known = {kind.__name__: kind for kind in (*KINDS.values(), type(task))}
     if trained_on.get("kind") not in known:
-        return tuple(as_list(getattr(task, setting)))
+        return tuple(as_list(task.values_of(setting)))
+    if trained_on["kind"] == type(task).__name__ and getattr(task, setting, 0) is None:
+        return task.values_of(setting)  # it has no default of its own
     field = known[trained_on["kind"]].model_fields.get(setting)
     return field and tuple(as_list(field.get_default(call_default_factory=True)))
 

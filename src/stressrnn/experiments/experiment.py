@@ -226,6 +226,10 @@ class ManyOperators(Stressing):
 def need(setup: Setup, setting: str, purpose: str) -> Any:
     """The value of a task's setting that an experiment varies."""
     task = setup.task.build()
-    if setting not in type(task).model_fields or setting not in task.example.metadata:
+    if (
+        setting not in type(task).model_fields
+        or setting not in task.example.metadata
+        or task.values_of(setting) is None
+    ):
         raise InputError(f"the task {setup.task.kind} has no {setting}, which {purpose} needs.")
-    return getattr(task, setting)
+    return task.values_of(setting)

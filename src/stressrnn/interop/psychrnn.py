@@ -1,44 +1,56 @@
 """PsychRNN's .npz files, whose update is the same as ours."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stressrnn._util import files
-from stressrnn._util.errors import InputError
+from stressrnn._util.arrays import numbers, recurrent
+from stressrnn.interop.contents import Contents
+from stressrnn.interop.options import ImportOptions
 from stressrnn.model.dale import signs_of
 from stressrnn.model.network import Network
 
 TOOL = "PsychRNN"
-NEEDS = ("dt_ms", "tau_ms", "activation", "noise")
 _KEYS = ("W_rec", "W_in", "W_out", "b_rec", "b_out", "init_state")
+_NEEDS = ("dt_ms", "tau_ms", "activation", "noise")
+_MASKS = {"mask": "rec", "mask_in": "input", "mask_out": "output"}
 
 
-def arrays(path: Path) -> dict[str, np.ndarray]:
-    variables = files.read_arrays(path, str(path))
-    if "w_rec" in variables and "meta" in variables:
-        raise InputError(f"{path} is a stressrnn network already, and needs no import.")
-    if lacking := [key for key in _KEYS if key not in variables]:
-        raise InputError(
-            f"{path} is not a PsychRNN file: it lacks {', '.join(lacking)}. "
-            "For other arrays, use Network.from_arrays."
+def recognises(contents: Contents) -> bool:
+    return {name.lstrip("/") for name in contents} >= set(_KEYS)
+
+
+def network(contents: Contents, options: ImportOptions) -> Network:
+    file = {name.lstrip("/").lower(): array for name, array in contents.items()}
+    w_rec = recurrent(file["w_rec"])
+    n = len(w_rec)
+    weights = {
+        "mask": w_rec,
+        "mask_in": numbers(file["w_in"], "W_in", (n, None)),
+        "mask_out": numbers(file["w_out"], "W_out", (None, n)),
+    }
+    masks = {
+        ours: numbers(file[key], key, weights[ours].shape)
+        for ours, theirs in _MASKS.items()
+        if (key := f"{theirs}_connectivity") in file
+    }
+    declared = np.diag(numbers(file.get("dale_rec", np.eye(n)), "Dale_rec", (n, n)))
+    has_dale = (declared < 0).any()
+    if has_dale and (w_rec * declared < 0).any():  # raw weights, as saved before October 2019
+        read_out = numbers(file.get("dale_out", np.diag(declared > 0)), "Dale_out", (n, n))
+        weights = {name: np.abs(w) * masks.get(name, 1) for name, w in weights.items()}
+        weights["mask"], weights["mask_out"] = (
+            weights["mask"] * declared,
+            weights["mask_out"] @ read_out,
         )
-    return variables
+    masks = {name: mask != 0 for name, mask in masks.items()}
+    w_rec, w_in, w_out = (w * masks.get(name, True) for name, w in weights.items())
+    sign = declared if has_dale else signs_of(w_rec)
 
-
-def check_dale(variables: dict[str, np.ndarray]) -> np.ndarray:
-    """Each unit's sign: as the file declares it, or else as its weights have it."""
-    declared = variables.get("Dale_rec", np.ones((1, 1)))
-    if declared.ndim == 2 and declared.dtype.kind in "if" and (declared < 0).any():
-        return np.diag(declared)
-    return signs_of(variables["W_rec"])
-
-
-def network(variables: dict[str, np.ndarray], **settings: Any) -> Network:
-    w_rec, w_in, w_out, b_rec, b_out, x0 = (variables[key] for key in _KEYS)
-    mask = {"mask": variables["rec_connectivity"] != 0} if "rec_connectivity" in variables else {}
-    # All-zero biases are left out, so that the compiled engine can run the network.
-    biases = {"b_rec": b_rec, "b_out": b_out} if b_rec.any() or b_out.any() else {}
-    optional: dict[str, Any] = {"x0": x0.ravel(), "sign": check_dale(variables), **mask, **biases}
-    return Network.from_arrays(w_rec, w_in, w_out, **settings, **optional)
+    options.allow_only(TOOL, *_NEEDS)
+    optional: dict[str, Any] = options.need(*_NEEDS) | masks
+    if file["b_rec"].any() or file["b_out"].any():
+        optional |= {"b_rec": file["b_rec"], "b_out": file["b_out"]}
+    # Early versions have a starting state for each trial of a batch.
+    x0 = numbers(np.atleast_2d(file["init_state"]), "init_state", (None, n)).mean(axis=0)
+    return Network.from_arrays(w_rec, w_in, w_out, sign=sign, x0=x0, **optional)

@@ -40,6 +40,19 @@ def check_channels(network: Channels, task: Channels) -> None:
         raise InputError(
             f"the network has {told.format(*ours)}, but the task has {told.format(*theirs)}."
         )
+    _check_baseline(getattr(network, "expected_inputs", {}), getattr(task, "example", None))
+
+
+def _check_baseline(expected: Mapping[str, Any], trials: Any) -> None:
+    """pycog adds a baseline to the inputs itself, so a task that is copied from it lacks one."""
+    baseline, noise_sd = expected.get("baseline", 0), expected.get("noise_sd", 0)
+    if trials is not None and baseline > 2 * noise_sd:
+        lowest_tenth = np.quantile(trials.inputs[trials.valid], 0.1)
+        if lowest_tenth < (baseline - 2 * noise_sd) / 2 and expected.get("rectified"):
+            raise InputError(
+                f"the network was trained with a baseline of {baseline:g} on every input, which "
+                "the task's inputs lack. Add it to them."
+            )
 
 
 def _channels(given: Channels, what: str) -> tuple[int, int, float]:
@@ -300,6 +313,12 @@ class Network:
         return self.b_rec is not None or self.b_out is not None
 
     @property
+    def expected_inputs(self) -> dict[str, Any]:
+        """What the tool that it was imported from did to a task's inputs."""
+        imported = self.meta.get("imported")
+        return imported.get("inputs", {}) if isinstance(imported, dict) else {}
+
+    @property
     def cells(self) -> Cells:
         synapses: Any = self.release, self.facilitation_ms, self.depression_ms, self.dt_ms
         return Cells(
@@ -405,7 +424,7 @@ def load(path: str | Path) -> Network:
     """Open a network that `Network.save` or a study wrote.
 
     Args:
-        path: The `.npz` file. Nothing in it is unpickled.
+        path: The `.npz` file. No code in it is run.
 
     Returns:
         The network.

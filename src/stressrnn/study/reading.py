@@ -189,6 +189,7 @@ def _networks_in(folder: Path) -> tuple[NetworkFile, ...]:
             dt_ms=net.dt_ms,
             activation=net.activation,
             features=frozenset(features(net, Stress())),
+            expected_inputs=net.expected_inputs,
             trained_on=trained_on,
         )
     return tuple(networks.values())

@@ -43,7 +43,7 @@ class TaskSpec:
             task = self.build().replace(**settings)
         else:
             task = user_code.class_named(kind, Task, KINDS, "task")(**settings)
-        return type(self)(type(task), json.dumps(task.changed(), sort_keys=True))
+        return type(self)(task.for_a_study(), json.dumps(task.changed(), sort_keys=True))
 
     def build(self) -> Task:
         return _build(self)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stressrnn._util.settings import Fraction, Many, Positive, Range
+from stressrnn._util.settings import Duration, Fraction, Many, Positive, Range
 from stressrnn.tasks.epoch_task import EpochTask, choice
 from stressrnn.tasks.trials import Trials
 
@@ -13,7 +13,7 @@ class ContextDecision(EpochTask):
     Inputs are fixation, two for each feature, and the two cues, which stay on until the decision.
     """
 
-    stimulus_ms: Positive = 740.0
+    stimulus_ms: Duration = 740.0
     """Length of the stimulus."""
     delay_ms: Range[Positive] = (100.0, 500.0)
     """Length of the delay: a number, or a range drawn uniformly in whole steps."""

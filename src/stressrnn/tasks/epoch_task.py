@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Shaped
 
 from stressrnn._util import limits
 from stressrnn._util.errors import InputError
-from stressrnn._util.settings import Fraction, NonNegative, Positive, Range
+from stressrnn._util.settings import Duration, Fraction, NonNegative, Positive, Range
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
 
@@ -31,15 +31,15 @@ class EpochTask(Task):
         2
     """
 
-    trial_ms: Positive = 2000.0
-    """Length of a trial. One that needs longer grows."""
-    fixation_ms: Positive = 400.0
+    trial_ms: Duration = 2000.0
+    """Length of a trial. One that needs longer grows. Each length here can be a range."""
+    fixation_ms: Duration = 400.0
     """Length of the fixation epoch."""
-    stimulus_ms: Positive = 250.0
+    stimulus_ms: Duration = 250.0
     """Length of each stimulus."""
     delay_ms: Range[Positive] = (400.0, 900.0)
     """Length of the delay: a number, or a range drawn uniformly in whole steps."""
-    decision_ms: Positive = 220.0
+    decision_ms: Duration = 220.0
     """Shortest decision epoch."""
     fixation_input: bool = True
     """Whether input 0 is on until the decision."""
@@ -71,14 +71,15 @@ class EpochTask(Task):
         """
         edges, latest = [np.zeros(n, np.int32)], 0
         for name, duration in {"fixation": self.fixation_ms, **durations_ms}.items():
-            ends = duration if isinstance(duration, tuple) else (duration, duration)
-            low, high = (self.steps(ms, f"the epoch {name!r}") for ms in ends)
-            edges.append(edges[-1] + rng.integers(low, high + 1, n, dtype=np.int32))
-            latest += high
-        usual = self.steps(self.trial_ms, "the trial")
-        shortest = self.steps(self.decision_ms, "the epoch 'decision'")
-        edges.append(np.maximum(usual, edges[-1] + shortest))
-        steps = limits.count(max(usual, latest + shortest), "a trial's steps", limits.TRIAL_STEPS)
+            lengths, longest = self.draw_steps(duration, f"the epoch {name!r}", n, rng)
+            edges.append(edges[-1] + lengths)
+            latest += longest
+        usual, longest_trial = self.draw_steps(self.trial_ms, "the trial", n, rng)
+        decision, longest = self.draw_steps(self.decision_ms, "the epoch 'decision'", n, rng)
+        edges.append(np.maximum(usual, edges[-1] + decision))
+        steps = limits.count(
+            max(longest_trial, latest + longest), "a trial's steps", limits.TRIAL_STEPS
+        )
         before = [np.arange(steps, dtype=np.int32) < edge[:, None] for edge in edges]
         names = ["fixation", *durations_ms, "decision"]
         return {name: before[k + 1] & ~before[k] for k, name in enumerate(names)}

@@ -1,38 +1,38 @@
-"""NeuroGym's supervised tasks with discrete answers. NeuroGym is imported only when one is made."""
+"""NeuroGym's tasks that have a ground truth. NeuroGym is imported only when one is made."""
 
 import dataclasses
+import pkgutil
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from jaxtyping import Float, Integer
+from jaxtyping import Float
 from pydantic import AfterValidator
 
 from stressrnn._util import limits, seeds
-from stressrnn._util.errors import InputError, choose
-from stressrnn._util.extras import require
-from stressrnn._util.settings import Many, Name, NonNegative, Positive, keyed
-from stressrnn.tasks.task import Task, score_choices
-from stressrnn.tasks.trials import Trials
+from stressrnn._util.errors import InputError
+from stressrnn._util.settings import Many, Name, NonNegative, Positive, Range, as_list, keyed
+from stressrnn.tasks import neurogym_answers, neurogym_episodes, neurogym_metadata
+from stressrnn.tasks.neurogym_answers import Answers, ChoiceAnswers
+from stressrnn.tasks.neurogym_episodes import Episode, Player
+from stressrnn.tasks.task import Task
+from stressrnn.tasks.trials import Trials, time_average
 
-_PROBE_TRIALS = 500
-
-
-@dataclasses.dataclass(frozen=True)
-class _Episode:
-    observations: Float[np.ndarray, "time input"]
-    labels: Integer[np.ndarray, " time"]
-    periods: dict[str, slice]
+_PROBE_TRIALS, _FEW_TRIALS = 500, 20
+_STEPS_TO_OFFER = (50, 25, 20, 10, 5, 2, 1)
+_BEFORE_THE_ANSWER = 0.1  # in the loss: the answer is a small part of most trials
+Distribution = tuple[
+    Literal["uniform", "choice", "truncated_exponential", "constant", "until"], Any
+]
 
 
 @dataclasses.dataclass(frozen=True)
 class _Layout:
     n_steps: int
-    n_actions: int
     periods: list[str]
-    response: str
-    answers: dict[int, float]
-    """The labels that are ever right in the response period, with their shares."""
+    delay: str | None
+    answers: Answers
+    variables: list[str]
 
 
 class NeuroGym(Task):
@@ -42,108 +42,216 @@ class NeuroGym(Task):
     """
 
     name: Annotated[Name, AfterValidator(lambda name: name if "-v" in name else f"{name}-v0")]
-    """Such as PerceptualDecisionMaking-v0."""
-    timing: dict[Name, Many[NonNegative]] = {}
-    """Lengths of periods in ms: a number, or a list to choose from."""
+    """Such as PerceptualDecisionMaking-v0, yang19.dlygo, or one that you registered."""
+    timing: dict[Name, Distribution | Many[NonNegative]] = {}
+    """Lengths of periods in ms: a number, a list to choose from, or such as ["until", 2000]."""
     options: dict[str, Any] = {}
     """Further arguments of the environment."""
     trial_ms: Positive | None = None
     """Length that trials are padded to. By default it is found from 500 trials."""
+    delay_ms: Range[Positive] | None = None
+    """Length of the period that is its delay: a number or a range. By default, its own."""
+    evidence: Many[NonNegative] | None = None
+    """Its coherences, as shares from 0 to 1, where it has any. By default, its own."""
+
+    carried: ClassVar[tuple[Any, dict[str, Any]] | None] = None
+    """In a study: what makes an environment that a user registered, and its arguments."""
 
     def draw(self, n: int, rng: np.random.Generator) -> Trials:
-        layout, episodes = self._layout, self._episodes(n, rng)
-        inputs = np.zeros((n, layout.n_steps, episodes[0].observations.shape[1]), np.float32)
-        targets = np.zeros((n, layout.n_steps, layout.n_actions), np.float32)
-        epochs = {name: np.zeros((n, layout.n_steps), bool) for name in ("trial", *layout.periods)}
+        layout, player = self._layout, self._player()
+        player.seed(rng)
+        episodes = player.episodes(n)
+        if player.is_wrapped:  # its trials may come in blocks, which no network here can sense
+            episodes = [episodes[k] for k in rng.permutation(n)]
+        shape, answers = (n, layout.n_steps), layout.answers
+        inputs = np.zeros((*shape, episodes[0].observations.shape[1]), np.float32)
+        targets, mask = (
+            np.zeros((*shape, answers.n_outputs), np.float32),
+            np.zeros(shape, np.float32),
+        )
+        epochs = {name: np.zeros(shape, bool) for name in ("trial", *layout.periods, "decision")}
         for k, episode in enumerate(episodes):
-            if (steps := len(episode.labels)) > layout.n_steps:
+            if (steps := len(episode.truth)) > layout.n_steps:
                 raise InputError(
                     f"a trial of {self.name} lasts {steps * self.dt_ms:g} ms: raise trial_ms."
                 )
-            inputs[k, :steps] = episode.observations
-            targets[k, np.arange(steps), episode.labels] = 1
             for name, span in (episode.periods | {"trial": slice(steps)}).items():
                 epochs[name][k, span] = True
-        epochs["decision"] = epochs[layout.response]
-        # The response is a small part of most trials, and would otherwise count for little.
-        return Trials(inputs, targets, np.where(epochs["decision"], 1, 0.1), epochs)
+            inputs[k, :steps], targets[k, :steps] = episode.observations, answers.targets(episode)
+            epochs["decision"][k, :steps] = response = answers.response(episode)
+            mask[k, :steps] = np.where(response, 1, _BEFORE_THE_ANSWER * ~answers.unjudged(episode))
+        if layout.delay:
+            epochs["delay"] = epochs[layout.delay]
+        metadata = neurogym_metadata.of(episodes, layout.variables, self._rivals, self.dt_ms)
+        return Trials(inputs, targets, mask, epochs, metadata, self.dt_ms)
 
     def score(
         self, trials: Trials, outputs: Float[np.ndarray, "trial time output"]
     ) -> dict[str, Float[np.ndarray, " trial"]]:
-        answers = list(self._layout.answers)
-        chosen = outputs[:, :, answers], trials.targets[:, :, answers]
-        return score_choices(*chosen, trials.epochs["decision"])
+        return self._layout.answers.score(trials, outputs)
+
+    def chosen_output(
+        self, trials: Trials, outputs: Float[np.ndarray, "trial time output"]
+    ) -> Float[np.ndarray, " trial"]:
+        rivals = np.array(self._rivals)
+        return (
+            1.0
+            * rivals[time_average(outputs[:, :, rivals], trials.epochs["decision"]).argmax(axis=1)]
+        )
 
     @property
     def chance(self) -> float:
-        """The share of the commonest answer, or the even share where that fits what was seen."""
-        commonest, even = max(self._layout.answers.values()), 1 / len(self._layout.answers)
-        standard_error = (even * (1 - even) / _PROBE_TRIALS) ** 0.5
-        return even if commonest - even < 4 * standard_error else commonest
+        return self._layout.answers.chance
+
+    def values_of(self, setting: str) -> Any:
+        """As its trials have them, where they are left to the environment."""
+        if (
+            given := super().values_of(setting)
+        ) is not None or setting not in self.example.metadata:
+            return given
+        values = np.abs(self.sample(_PROBE_TRIALS).metadata[setting])
+        if setting == "delay_ms":
+            return float(values.min()), float(values.max())
+        return tuple(np.unique(values).tolist()) if self._has_coherences() else None
+
+    def for_a_study(self) -> type[Task]:
+        """Workers have not run a user's `register`, so its record travels in a class."""
+        if self.carried or neurogym_episodes.is_neurogyms(spec := self._spec()):
+            return type(self)
+        maker = spec.entry_point
+        carried = pkgutil.resolve_name(maker) if isinstance(maker, str) else maker, spec.kwargs
+        return type(
+            type(self).__name__, (type(self),), {"carried": carried, "__module__": "__main__"}
+        )
+
+    @property
+    def _rivals(self) -> list[int]:
+        answers = self._layout.answers
+        has_one_choice = isinstance(answers, ChoiceAnswers) and len(answers.answers) == 1
+        return next(iter(answers.answers.values())) if has_one_choice else []  # type: ignore[union-attr]
 
     @cached_property
     def _layout(self) -> _Layout:
-        episodes, again = (
-            self._episodes(n, seeds.generator(0, "probe")) for n in (_PROBE_TRIALS, 20)
+        self._check_for_lost_periods()
+        episodes = self._probe(_PROBE_TRIALS)
+        space = self._player().environment.action_space
+        answers = neurogym_answers.found_in(
+            episodes, getattr(space, "n", None) and int(space.n), self.name
         )
-        if not all(
-            np.array_equal(a.observations, b.observations)
-            for a, b in zip(episodes, again, strict=False)
-        ):
-            raise InputError(
-                f"{self.name} does not repeat its trials from a seed, so no result would."
-            )
-        periods = list(dict.fromkeys(name for episode in episodes for name in episode.periods))
-        labels = {p: [e.labels[e.periods.get(p, slice(0))] for e in episodes] for p in periods}
-        answered = [p for p in periods if any(each.any() for each in labels[p])]
-        if len(answered) != 1 or not all(len(set(each)) == 1 for each in labels[answered[0]]):
-            raise InputError(
-                f"{self.name} does not ask for one answer in one period of every trial."
-            )
-        answers, counts = np.unique([each[0] for each in labels[answered[0]]], return_counts=True)
-        if len(answers) < 2:
-            raise InputError(
-                f"{self.name} has the same answer in every trial: it asks only for timing."
-            )
-        lengths = [len(episode.labels) for episode in episodes]
+        self._check_that_trials_stand_alone(episodes)
+        self._check_timing(episodes)
+        lengths = [len(episode.truth) for episode in episodes]
         steps = max(lengths) + (max(lengths) - min(lengths)) // 2
         steps = self.steps(self.trial_ms, "the trial") if self.trial_ms else steps
         return _Layout(
             limits.count(steps, "a trial's steps", limits.TRIAL_STEPS),
-            int(self._environment().action_space.n),
-            periods,
-            answered[0],
-            dict(zip(answers.tolist(), (counts / len(episodes)).tolist(), strict=True)),
+            list(dict.fromkeys(name for episode in episodes for name in episode.periods)),
+            neurogym_metadata.delay_of(episodes[0]),
+            answers,
+            neurogym_metadata.shared_names(episodes),
         )
 
-    def _episodes(self, n: int, rng: np.random.Generator) -> list[_Episode]:
-        environment, episodes = self._environment(), []
-        environment.seed(int(rng.integers(2**32)))
-        for _ in range(n):
-            environment.start_ind.clear()
-            environment.new_trial()
-            if not hasattr(environment, "gt") or np.ndim(environment.ob) != 2:
-                raise InputError(f"{self.name} has no ground truth, or no vector of inputs.")
-            periods = {
-                p: slice(start, environment.end_ind[p])
-                for p, start in environment.start_ind.items()
-            }
-            episodes.append(_Episode(environment.ob, environment.gt.astype(int), periods))
-        return episodes
+    def _probe(self, n: int, dt_ms: float | None = None, after: int = 0) -> list[Episode]:
+        player = self._player(dt_ms)
+        player.episodes(after)
+        player.seed(seeds.generator(0, "probe"))
+        return player.episodes(n)
 
-    def _environment(self) -> Any:
-        registry = require("neurogym.envs.registration", extra="neurogym")
-        name = choose(self.name, registry.all_envs(), "NeuroGym task")
-        try:
-            environment = registry.make(name, dt=self.dt_ms, **self.options).unwrapped
-        except TypeError as error:
-            raise InputError(f"options: {error}") from None
-        if not (hasattr(environment, "new_trial") and hasattr(environment.action_space, "n")):
-            raise InputError(f"{name} is not made of trials with discrete answers.")
-        # NeuroGym itself accepts any key here, and ignores those that it does not know.
-        for period, choices in keyed(self.timing, environment.timing).items():
-            for duration in filter(None, choices):
-                self.steps(duration, f"the period {period!r}")
-            environment.timing[period] = list(choices)
-        return environment
+    def _check_for_lost_periods(self) -> None:
+        """A period that is shorter than one step vanishes, and its stimulus with it."""
+        if self.dt_ms <= 1:
+            return
+        finely, shortest = self._probe(_FEW_TRIALS, dt_ms=1), {}
+        for period in dict.fromkeys(period for episode in finely for period in episode.periods):
+            lengths = [_length(episode, period) for episode in finely if period in episode.periods]
+            if 0 < np.median(lengths) < self.dt_ms:
+                shortest[period] = float(np.median(lengths))
+        if shortest:
+            period = min(shortest, key=shortest.__getitem__)
+            works = next((step for step in _STEPS_TO_OFFER if step <= shortest[period]), 0.5)
+            raise InputError(
+                f"the period {period!r} of {self.name} lasts {shortest[period]:g} ms, which is "
+                f"shorter than one step, so it would be lost. Give dt_ms = {works:g}."
+            )
+
+    def _check_that_trials_stand_alone(self, episodes: list[Episode]) -> None:
+        for earlier in (7, 15, 23, 31):
+            [first], usual = self._probe(1, after=earlier), episodes[0]
+            if np.array_equal(first.observations, usual.observations) and not np.array_equal(
+                first.truth, usual.truth
+            ):
+                raise InputError(
+                    f"the right answer of {self.name} depends on earlier trials and their rewards, "
+                    "but here each trial starts afresh."
+                )
+        for first, second in zip(episodes, self._probe(_FEW_TRIALS), strict=False):
+            if not np.array_equal(first.observations, second.observations):
+                raise InputError(
+                    f"{self.name} does not repeat its trials from a seed, so no result would."
+                )
+
+    def _check_timing(self, episodes: list[Episode]) -> None:
+        """Some environments work a period out for themselves, whatever they are told."""
+        for period, asked in keyed(self._timing, self._player().cores[0].timing).items():
+            spans = [episode.periods[period] for episode in episodes if period in episode.periods]
+            if asked[0] == "until":
+                holds = all(span.stop == asked[1] // self.dt_ms for span in spans)
+            elif isinstance(asked[0], str):
+                holds = any(span.stop > span.start for span in spans) or not np.any(asked[1])
+            else:
+                holds = {span.stop - span.start for span in spans} <= {
+                    ms // self.dt_ms for ms in asked
+                }
+            if not (spans and holds):
+                raise InputError(f"{self.name} does not follow the timing {asked} for {period!r}.")
+
+    @cached_property
+    def _timing(self) -> dict[str, list[Any]]:
+        """From all three places where it can be given."""
+        in_options = self.options.get("timing") or {}
+        if not isinstance(in_options, dict):
+            raise InputError("options: timing should be a table, such as { delay = 500 }.")
+        timing = {name.lower(): list(as_list(v)) for name, v in (in_options | self.timing).items()}
+        others = {key: value for key, value in self.options.items() if key != "timing"}
+        untimed = neurogym_episodes.made(self._spec(), self.dt_ms, others)
+        player = Player(untimed, self.name, {})
+        keyed(timing, player.cores[0].timing)  # NeuroGym itself takes any key, and ignores it
+        if self.delay_ms:
+            [plain] = player.episodes(1)
+            if (delay := neurogym_metadata.delay_of(plain)) is None:
+                raise InputError(f"{self.name} has no delay to give delay_ms to.")
+            low, high = (self.steps(ms, "the delay") for ms in self.delay_ms)
+            timing[delay] = [steps * self.dt_ms for steps in range(low, high + 1)]
+        return timing
+
+    def _player(self, dt_ms: float | None = None) -> Player:
+        # A single number stays one where NeuroGym had it so, since a list takes a random draw.
+        as_given = {name.lower() for name in self.options.get("timing") or {}} - self.timing.keys()
+        timing = {
+            name: asked[0] if name in as_given and len(asked) == 1 else asked
+            for name, asked in self._timing.items()
+        }
+        player = Player(self._environment(dt_ms or self.dt_ms), self.name, timing)
+        if self.evidence:
+            if not self._has_coherences():
+                raise InputError(f"{self.name} has no coherences to give evidence to.")
+            for core in player.cores:
+                core.cohs = [100 * level for level in self.evidence]
+        return player
+
+    def _has_coherences(self) -> bool:
+        player = Player(self._environment(self.dt_ms), self.name, {})
+        in_percent = {"coh", "coh_1"} & player.episodes(1)[0].variables.keys()
+        return bool(in_percent) and all(hasattr(core, "cohs") for core in player.cores)
+
+    def _environment(self, dt_ms: float) -> Any:
+        return neurogym_episodes.made(self._spec(), dt_ms, self.options)
+
+    def _spec(self) -> Any:
+        if self.carried:
+            return neurogym_episodes.spec_of(self.name, *self.carried)
+        return neurogym_episodes.registered(self.name)
+
+
+def _length(episode: Episode, period: str) -> int:
+    return episode.periods[period].stop - episode.periods[period].start

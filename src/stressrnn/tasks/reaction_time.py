@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from stressrnn._util.settings import Fraction, Many, NonNegative, Positive, Range
+from stressrnn._util.settings import Duration, Fraction, Many, NonNegative, Positive, Range
 from stressrnn.tasks.epoch_task import choice
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials
@@ -19,7 +19,7 @@ class ReactionTime(Task):
     Song, Yang and Wang (2016). An answer before the stimulus is wrong, and so is none at all.
     """
 
-    trial_ms: Positive = 2000.0
+    trial_ms: Duration = 2000.0
     """Length of a trial."""
     fixation_ms: Range[Positive] = (200.0, 500.0)
     """The wait for the stimulus: a number, or a range drawn uniformly in whole steps."""
@@ -29,17 +29,18 @@ class ReactionTime(Task):
     """SD of each input's noise, drawn afresh at every step."""
     baseline_input: float = 0.2
     """Added to both inputs."""
-    grace_ms: Positive = 200.0
+    grace_ms: Duration = 200.0
     """The first part of the stimulus, in which the loss asks for no answer."""
     bound: Positive = 0.5
     """The lead of one output over the other at which the network has answered."""
 
     def draw(self, n: int, rng: np.random.Generator) -> Trials:
-        earliest, latest = (self.steps(ms, "the epoch 'fixation'") for ms in self.fixation_ms)
-        grace = self.steps(self.grace_ms, "grace_ms")
-        step = np.arange(max(self.steps(self.trial_ms, "the trial"), latest + grace + 1))
-        onset = rng.integers(earliest, latest + 1, (n, 1))
-        shown = step >= onset
+        onset, latest = self.draw_steps(self.fixation_ms, "the epoch 'fixation'", n, rng)
+        grace, longest_grace = self.draw_steps(self.grace_ms, "grace_ms", n, rng)
+        length, longest = self.draw_steps(self.trial_ms, "the trial", n, rng)
+        step = np.arange(max(longest, latest + longest_grace + 1))
+        waiting, asked = step < onset[:, None], step >= (onset + grace)[:, None]
+        shown = ~waiting & (step < np.maximum(length, onset + grace + 1)[:, None])
 
         evidence = rng.choice(self.evidence, n) * rng.choice([-1, 1], n)
         strengths = (1 + np.outer(evidence, [-1, 1])) / 2
@@ -50,8 +51,8 @@ class ReactionTime(Task):
         return Trials(
             inputs=np.maximum(inputs, 0),
             targets=shown[:, :, None] * answer[:, None],
-            mask=(~shown | (step >= onset + grace)).astype(np.float32),
-            epochs={"fixation": ~shown, "decision": shown},
+            mask=(waiting | asked).astype(np.float32),
+            epochs={"fixation": waiting, "decision": shown},
             metadata={"evidence": evidence},
         )
 
@@ -70,7 +71,7 @@ class ReactionTime(Task):
     def _answers(self, trials: Trials, outputs: Outputs) -> tuple[PerTrial, PerTrial]:
         """Each choice and its time from the stimulus. Both are NaN unless it came in time."""
         lead = outputs[:, :, 1] - outputs[:, :, 0]
-        crossed = np.abs(lead) >= self.bound
+        crossed = (np.abs(lead) >= self.bound) & trials.valid
         trial, first = np.arange(len(trials)), crossed.argmax(axis=1)
         steps_seen = first + 1 - trials.epochs["fixation"].sum(axis=1)
         in_time = crossed.any(axis=1) & (steps_seen > 0)

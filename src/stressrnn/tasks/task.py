@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Integer
 
 from stressrnn._util import limits, seeds
 from stressrnn._util.errors import InputError, not_a, unknown
@@ -298,6 +298,22 @@ class Task(Settings):
                 f"{name} lasts {steps:,.0f} steps; a trial's limit is {limits.TRIAL_STEPS:,}."
             )
         return math.floor(steps)
+
+    def draw_steps(
+        self, duration_ms: Any, name: str, n: int, rng: np.random.Generator
+    ) -> tuple[Integer[np.ndarray, " trial"], int]:
+        """A length or a range of lengths, as each trial's steps and the most that any can have."""
+        ends = as_list(duration_ms)
+        low, high = self.steps(ends[0], name), self.steps(ends[-1], name)
+        return rng.integers(low, high + 1, n, dtype=np.int32), high
+
+    def values_of(self, setting: str) -> Any:
+        """The range or the levels that a setting takes, or None if the task has no such setting."""
+        return getattr(self, setting, None)
+
+    def for_a_study(self) -> type["Task"]:
+        """The class to send to a study's workers."""
+        return type(self)
 
 
 def check_task(given: object) -> None:

@@ -65,7 +65,7 @@ class Behaviour(GroupExperiment):
     """Test trials, the same for every network."""
 
     def requests(self, setup: Setup) -> Iterator[Request]:
-        psychophysics.positive_output(setup.task.build())
+        psychophysics.outputs_by_sign(setup.task.build())
         for group, cohort in self.cohorts(setup):
             for condition in self.conditions(self.deltas):
                 choices = Choices(condition=condition, n_trials=self.n_trials)
