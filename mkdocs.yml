@@ -13,6 +13,7 @@ nav:
       - screen.md
       - tasks.md
       - extending.md
+      - importing.md
       - clusters.md
   - Results:
       - replication.md

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Runs a study through a real one-node Slurm on loopback, cancels a Slurm job midway, and compares
-# the result with a local run. Run it as root, in a container or a machine with no Slurm running.
+# Runs a study through a real one-node Slurm on loopback, cancels its job midway, has Slurm refuse
+# the next, and compares the result with a local run.
+# Run it as root, in a container or a machine with no Slurm running.
 # It needs Debian's slurmctld, slurmd, slurm-client and munge, and `make test`'s environment.
 set -euo pipefail
 stressrnn=$(cd "$(dirname "$0")/.." && pwd)/.venv/bin/stressrnn
 work=$(mktemp -d)
-trap 'scancel --name=stressrnn 2>/dev/null; kill $(jobs -p) 2>/dev/null; wait; rm -rf "$work"' EXIT
+trap 'scancel --me 2>/dev/null; kill $(jobs -p) 2>/dev/null; wait; rm -rf "$work"' EXIT
 chmod 755 "$work"
 cd "$work"
 mkdir state spool "my study"
@@ -53,14 +54,20 @@ interface = "lo"
 kind = "topology"
 TOML
 
-timeout 600 "$stressrnn" run study.toml --out "on slurm" &
+timeout 600 "$stressrnn" run study.toml --out "on slurm" > >(tee run.log) &
 run=$!
 until compgen -G "on slurm/networks/*.npz" >/dev/null; do
   kill -0 $run || { tail ../*.log slurm-*.out; exit 1; }
   sleep 0.1
 done
 scontrol write batch_script "$(squeue --noheader --format=%i)" - | grep -q tls://
-scancel --name=stressrnn
+scontrol update PartitionName=only State=DRAIN  # which refuses new jobs
+scancel --me
+until grep -q "refuses another: sbatch: error" run.log; do
+  kill -0 $run
+  sleep 1
+done
+scontrol update PartitionName=only State=UP
 wait $run
 "$stressrnn" run study.toml --out here --workers 2 >/dev/null
 diff -r here/networks "on slurm/networks"
@@ -68,4 +75,4 @@ diff -r here/tables "on slurm/tables"
 [ ! -e injected ]
 [ "$(compgen -G 'slurm-*.out' | wc -l)" -ge 2 ]
 [ -z "$(squeue --noheader --states=PD,R)" ]
-echo "Slurm works: a cancelled job was replaced, and the results equal a local run's."
+echo "Slurm works: a cancelled job was replaced after a refusal, and the results equal a local run's."

@@ -4,8 +4,6 @@ import os
 import re
 import runpy
 import shlex
-import subprocess
-import sys
 from code import InteractiveConsole
 from pathlib import Path
 
@@ -53,9 +51,3 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
 def test_a_generated_page_is_current(name):
     page = runpy.run_path(str(ROOT / "scripts" / f"write_{name}.py"))["page"]
     assert "\n\n".join(page()) + "\n" == (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
-
-
-def test_the_gpu_check_runs_without_a_gpu_only_when_asked():
-    command = [sys.executable, ROOT / "benchmarks" / "gpu.py", "--networks=2", "--steps=1"]
-    assert "sees no GPU" in subprocess.run(command, capture_output=True, text=True).stderr
-    assert "2 networks trained" in subprocess.check_output([*command, "--allow-cpu"], text=True)

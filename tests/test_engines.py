@@ -239,7 +239,7 @@ def test_chunks_change_nothing(task, small, monkeypatch, activation, name):
     small = small.replace(activation=activation)
     options = {"stress": sr.stress.named(name, (0, 0.1)), "engine": "native"}
     whole = sr.simulate(small, task.sample(7), **options)
-    monkeypatch.setattr("stressrnn.engine.choice.memory_budget", lambda engine: 25_000)
+    monkeypatch.setattr("stressrnn.engine.compiled_engine.CompiledEngine.batch_bytes", 25_000)
     np.testing.assert_array_equal(sr.simulate(small, task.sample(7), **options).rates, whole.rates)
 
 

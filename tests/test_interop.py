@@ -1,5 +1,7 @@
 """Other tools' networks follow their own equations here, and the real ones do their own tasks."""
 
+import pickle
+
 import commands
 import foreign_files
 import numpy as np
@@ -308,3 +310,20 @@ def test_the_real_networks_reach_their_own_values_and_run_a_study(tmp_path):
     metrics = sr.run_study(study, out=tmp_path / "out", workers=1).metrics
     rates = metrics.query("metric == 'r_e'").pivot(index="group", columns="delta", values="value")
     assert len(rates) == 3 and (rates[0.5] < rates[0]).all()
+
+
+def test_biases_cannot_be_forgotten_and_no_file_of_a_folder_goes_unmentioned(tmp_path):
+    weights = {"J": [[0.5, -1], [1, 0]], "U": [[1.0], [0.0]], "V": [[1.0, 0.0]], "bias": [0.3, 0.1]}
+    (folder := tmp_path / "lab").mkdir()
+    (folder / "a.pth.tar").write_bytes(pickle.dumps(weights))
+    (folder / "b.h5").write_text("")
+    command = ["import", folder, "--orientation=post-pre", "--update-rule=rate", "--noise=0"]
+    command += ["--activation=relu", "--dt-ms=10", "--tau-ms=50"]
+    command += ["--array=w_rec=J", "--array=w_in=U", "--array=w_out=V"]
+    assert "--array unused=bias" in commands.cli(*command, "--out", tmp_path / "none", code=2)
+    assert "not tried: 1 .h5" in commands.cli(
+        *command, "--out", tmp_path / "with", "--array=b_rec=bias"
+    )
+    commands.cli(*command, "--out", tmp_path / "without", "--array=unused=bias")
+    np.testing.assert_allclose(sr.load(tmp_path / "with" / "a.pth.npz").b_rec, weights["bias"])
+    assert sr.load(tmp_path / "without" / "a.pth.npz").b_rec is None

@@ -174,3 +174,11 @@ def test_a_yang_task_trains():
     task = NeuroGym(name="yang19.rtgo", dt_ms=50)
     net = sr.train(sr.Network.create(task, n_units=64), task, steps=500, learning_rate=3e-3).network
     assert sr.evaluate(net, task, n_trials=200)["accuracy"] > 0.9
+
+
+def test_padding_holds_the_end_of_a_long_tail_and_coherences_are_shares():
+    tail = {"stimulus": ["truncated_exponential", [400, 100, 4000]]}
+    task = sr.tasks.NeuroGym(name="PerceptualDecisionMaking", dt_ms=100, timing=tail)
+    assert task.n_steps == (100 + 4000 + 100) / 100
+    with pytest.raises(sr.InputError, match="evidence"):
+        task.replace(evidence=[6.4, 12.8])

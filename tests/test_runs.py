@@ -132,10 +132,9 @@ def test_damaged_files_are_named_and_computed_again(finished, out, tmp_path):
 
 PARENT = """
 import os, jax, stressrnn as sr
-from stressrnn.study.executors import local
+from stressrnn.engine import devices
 
-local.has_gpu_support = lambda: True
-local.visible_gpus = list
+devices.has_cuda_support = lambda: True
 
 class Where(sr.experiments.PerNetwork):
     def measure(self, network, task, stress, seed):

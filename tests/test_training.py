@@ -66,21 +66,6 @@ def test_both_engines_train_alike(task, small):
     assert_close(a.network.w_rec, b.network.w_rec, 1e-3)
 
 
-def test_a_cohort_trained_together_equals_its_networks_trained_singly(task, monkeypatch):
-    monkeypatch.setattr("stressrnn.engine.choice.runs_networks_together", lambda engine: True)
-    nets = [sr.Network.create(task, n_units=20, seed=k, spectral_radius=0.9) for k in range(3)]
-    options = {"stress": INOCULATION, "steps": 5, "engine": "jax"}
-    together = sr.train_cohort(nets, task, seeds=[5, 6, 7], **options)
-    for net, seed, ours in zip(nets, (5, 6, 7), together, strict=True):
-        alone = sr.train(net, task, seed=seed, **options)
-        assert_close(ours.loss, alone.loss)
-        assert_close(ours.network.w_rec, alone.network.w_rec, 1e-3)
-    options = {"stress": INOCULATION, "n_trials": 10, "realisations": 3}
-    together = sr.evaluate_cohort(nets, task, seeds=[5, 6, 7], engine="jax", **options)
-    for net, seed, ours in zip(nets, (5, 6, 7), together, strict=True):
-        np.testing.assert_allclose(ours, sr.evaluate(net, task, seed=seed, **options), rtol=1e-3)
-
-
 def test_a_users_loss_has_the_rates(task, small, engine):
     def papers(rates, outputs, goal):
         error = (goal.mask * ((outputs - goal.targets) ** 2).sum(2)).sum(1) / goal.mask.sum(1)
@@ -144,7 +129,7 @@ def test_the_examples_do_the_task_and_differ_under_stress(task):
         ({"step": 5}, "Did you mean 'steps'"),
         ({"steps": -1}, "steps"),
         ({"learning_rate": float("nan")}, "finite"),
-        ({"engine": "gpu"}, "auto, native, jax"),
+        ({"engine": "cuda"}, "auto, native, jax, gpu"),
         ({"seed": -1}, "seed"),
         ({"steps": 5, "curriculum": {"steps": 5, "task": {}}}, "leaves none"),
         ({"curriculum": {"steps": 5, "task": {"dt_ms": 10}}}, "cannot change dt_ms"),

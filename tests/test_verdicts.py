@@ -8,7 +8,7 @@ import pytest
 from stressrnn.analysis.statistics import Outcome
 from stressrnn.experiments.data import rows
 from stressrnn.experiments.paper.mechanisms import Mechanisms
-from stressrnn.replication import numbers, statements
+from stressrnn.replication import agreement, numbers, statements
 from stressrnn.replication.verdicts import JudgedPart, verdict, within
 
 
@@ -115,3 +115,13 @@ def test_each_statement_has_a_name_and_a_number_of_its_own(true):
     named = verdicts(true)["name"]
     assert named.index.tolist() == list(range(1, 19)) and named.is_unique
     assert named[10] == "naive_networks_remember_longer"
+
+
+def test_agreement_counts_ranges_and_keeps_the_ten_apart():
+    table = numbers.reported()
+    table["ours"] = table[["value", "value_high"]].mean(axis=1)
+    table.loc[table["chose_the_recipe"], "ours"] *= 1.3
+    found = agreement.summary(table).set_index("numbers")
+    assert found.loc["chose the recipe"].tolist() == pytest.approx([10, 0.3, 0, 10])
+    assert found.loc["all others", "median_error"] == 0
+    assert found.loc["all others", "within_20_percent"] == found.loc["all others", "n"] > 80

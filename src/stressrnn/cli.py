@@ -84,6 +84,10 @@ def run(
     networks: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Networks in every trained cohort.")
     ] = None,
+    engine: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="auto, native, jax, or gpu to train on cards."),
+    ] = None,
     workers: Annotated[
         int | None,
         typer.Option(min=1, max=1024, metavar="N", help="Local workers. Default: one a core."),
@@ -106,7 +110,7 @@ def run(
         if dry_run:
             print(
                 stressrnn.plan_study(
-                    study, out, networks=networks, workers=workers, reuse=reuse or ()
+                    study, out, networks=networks, engine=engine, workers=workers, reuse=reuse or ()
                 )
             )
         else:
@@ -114,6 +118,7 @@ def run(
                 study,
                 out,
                 networks=networks,
+                engine=engine,
                 workers=workers,
                 scheduler=scheduler,
                 reuse=reuse or (),
@@ -260,9 +265,10 @@ def import_(
             results = [network]
         written = [each for each in results if not isinstance(each, InputError)]
         if written:
-            what = f"{len(written):,} networks" if file.is_dir() else written[0]
-            notes = filter(None, dict.fromkeys(map(networks.note_on_inputs, written)))
-            print(f"Wrote {out}: {what}.", *notes, sep="\n")
+            what = f"{len(written):,} networks" if len(written) > 1 else written[0]
+            notes = [*dict.fromkeys(map(networks.note_on_inputs, written))]
+            notes += [networks.note_on_other_files(file, out)] if file.is_dir() else []
+            print(f"Wrote {out}: {what}.", *filter(None, notes), sep="\n")
         if refused := [str(each) for each in results if isinstance(each, InputError)]:
             first, *others = refused  # of which only the first line is told
             reasons = [

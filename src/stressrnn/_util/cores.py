@@ -2,9 +2,9 @@
 
 import contextvars
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 
@@ -14,6 +14,7 @@ Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 Advance = Callable[[int], object]
 """Tells how much more of the work is done."""
+_NUMPY_THREADS = 6  # more would only queue for the GIL
 
 
 def spread(
@@ -49,3 +50,29 @@ def spread(
             finally:
                 stopping.set()
                 pool.shutdown(cancel_futures=True)
+
+
+def each(work: Callable[..., Result], *arguments: Sequence[Any]) -> list[Result]:
+    """`map` on a few threads, for brief pieces of NumPy's work."""
+    if len(arguments[0]) == 1:
+        return list(map(work, *arguments))
+    with ThreadPoolExecutor(min(_NUMPY_THREADS, joblib.cpu_count())) as pool:
+        futures = [
+            pool.submit(contextvars.copy_context().run, work, *piece)
+            for piece in zip(*arguments, strict=True)
+        ]
+        return [future.result() for future in futures]
+
+
+def one_ahead(pieces: Iterator[Piece]) -> Iterator[Piece]:
+    """The same pieces, each made on another thread while the one before is in use."""
+    context = contextvars.copy_context()
+
+    def following() -> Piece | None:
+        return context.run(next, pieces, None)
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(following)
+        while (piece := coming.result()) is not None:
+            coming = pool.submit(following)
+            yield piece

@@ -11,6 +11,7 @@ Item = TypeVar("Item")
 
 _SECONDS_BEFORE_A_BAR = 1.0
 _SECONDS_BETWEEN_LINES = 30
+_SECONDS_OF_SILENCE = 120
 
 
 def someone_is_watching() -> bool:
@@ -56,6 +57,8 @@ class JobProgress:
         self._jobs, self._total = len(costs), sum(costs)
         self._jobs_done, self._done = 0, 0.0
         self._start = self._last_done = self._last_line = time.monotonic()
+        self._longest_gap = 0.0
+        self._standstill: str | None = None
         self._bar = bar(1, "Running", "{unit}") if shown and someone_is_watching() else None
 
     def __enter__(self) -> Self:
@@ -68,6 +71,7 @@ class JobProgress:
     def advance(self, cost: float) -> None:
         self._jobs_done += 1
         self._done += cost
+        self._longest_gap = max(self._longest_gap, time.monotonic() - self._last_done)
         self._last_done = time.monotonic()
 
     def replace(self, expected: list[float], actual: list[float]) -> None:
@@ -81,7 +85,9 @@ class JobProgress:
         if self._shown:
             print(message, flush=True)
 
-    def refresh(self) -> None:
+    def refresh(self, standstill: str | None = None) -> None:
+        """`standstill` is why no job can run now, if none can."""
+        self._standstill = standstill
         if self._bar is not None:
             self._bar.unit = self._state()
             self._bar.n = min(1, self._done / max(self._total, 1))
@@ -96,7 +102,12 @@ class JobProgress:
     def _state(self) -> str:
         elapsed = time.monotonic() - self._start
         state = f"{self._jobs_done:,} of {self._jobs:,} jobs, {duration(elapsed)} gone"
+        if self._standstill:
+            return f"{state}. Nothing is moving: {self._standstill}"
         if not self._done or self._jobs_done == self._jobs:
             return state
+        quiet = time.monotonic() - self._last_done
+        if quiet > max(3 * self._longest_gap, _SECONDS_OF_SILENCE):
+            return f"{state}, and none has finished for {duration(quiet)}"
         expected = (self._last_done - self._start) * self._total / self._done
         return f"{state}, about {duration(max(expected - elapsed, 1))} left"

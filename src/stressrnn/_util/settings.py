@@ -162,6 +162,8 @@ def _number_or_range(value: Any) -> Any:
     low, high = _as_range(value)
     if isinstance(low, int | float) and isinstance(high, int | float):
         _ordered((low, high))
+        if low <= 0:
+            raise InputError(f"should be greater than 0, not {low!r}.")
     return low if low == high else (low, high)
 
 

@@ -52,7 +52,7 @@ def relearn(
         steps, batch_size, learning_rate, decay_fraction, clip_norm, rate_penalty, dropout, dale,
         frozen, curriculum: As for `train`, in each phase.
         seed: Sets the trials, the state noise and the draws of the stress.
-        engine: auto, native or jax.
+        engine: auto, native, jax or gpu.
 
     Returns:
         `accuracy` and `r_e` by `phase` (before, stressed or lifted), and by the number of `trials`

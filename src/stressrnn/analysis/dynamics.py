@@ -152,7 +152,7 @@ def fixed_points(
         max_speed: The largest speed of a slow point, per second.
         n_draws: The stress's random factors move the points, so the search is made this many times.
         seed: Sets the trials, the state noise and the draws of the stress.
-        engine: auto, native or jax.
+        engine: auto, native, jax or gpu.
 
     Returns:
         `Points`: those of the first draw, slowest first, and a summary of every draw.

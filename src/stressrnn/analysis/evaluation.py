@@ -12,16 +12,13 @@ from stressrnn._util.settings import as_list
 from stressrnn.analysis.metrics import Metric, table_for
 from stressrnn.analysis.trial_measures import PerTrial, Populations, Recording, measure_trials
 from stressrnn.analysis.values import interquartile_mean, measures, median
-from stressrnn.engine import choice
-from stressrnn.engine.simulator import Ensemble, Simulator, simulators_for
+from stressrnn.engine.simulator import Simulator, simulators_for
 from stressrnn.model.network import Network
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task, check_task
 from stressrnn.tasks.trials import Trials
 
 _FROM_EVERY_TRIAL = ("median", "typical")
-Seeded = tuple[Simulator, int]
-"""With the seed of its trials."""
 
 
 @suggests_keywords
@@ -44,7 +41,7 @@ def evaluate(
         n_trials: Different trials.
         realisations: Runs of each trial, each with fresh stress and state noise. They are averaged.
         seed: Sets the trials, the state noise and the draws of the stress.
-        engine: auto, native or jax.
+        engine: auto, native, jax or gpu.
 
     Returns:
         A value for each metric. Accuracy, energy, costs and a task's own scores are means over
@@ -80,7 +77,7 @@ def evaluate_cohort(
     engine: str = "auto",
     workers: int | None = None,
 ) -> list[pd.Series]:
-    """Evaluate several networks, one on each core. On a GPU, those of one shape run at once.
+    """Evaluate several networks, one on each core.
 
     Args:
         networks: The networks.
@@ -100,47 +97,44 @@ def evaluate_cohort(
     n_trials = limits.count(n_trials, "n_trials", limits.TRIALS)
     realisations = limits.count(realisations, "realisations", limits.TRIALS // n_trials)
     simulators = simulators_for(networks, task, stress, seeds, engine)
-    seeded = list(zip(simulators, seeds, strict=True))
-    together = choice.runs_networks_together(simulators[0].engine)
+    seeds = list(seeds)
 
-    def measure(part: list[Seeded], advance: cores.Advance) -> list[pd.Series]:
-        return measured(part, task, n_trials, realisations, advance)
+    def measure(k: int, advance: cores.Advance) -> pd.Series:
+        return measured(simulators[k], task, seeds[k], n_trials, realisations, advance)
 
-    parts = [seeded] if together else [[each] for each in seeded]
-    total = n_trials * realisations * len(seeded)
-    done = cores.spread(measure, parts, workers, total, "Evaluating")
-    return [values for part in done for values in part]
+    total = n_trials * realisations * len(simulators)
+    return cores.spread(measure, range(len(simulators)), workers, total, "Evaluating")
 
 
 def measured(
-    seeded: list[Seeded], task: Task, n_trials: int, realisations: int, advance: cores.Advance
-) -> list[pd.Series]:
-    """Run networks as one program, and sum up each one's trials."""
-    ensemble = Ensemble([simulator for simulator, _ in seeded])
-    networks = [simulator.network for simulator in ensemble.simulators]
-    populations = [Populations(network) for network in networks]
-    tables = [table_for(network.cell_type, task) for network in networks]
-    n_medians = sum(metric.reduce in _FROM_EVERY_TRIAL for metric in tables[0].values())
-    size = 4 * n_medians * n_trials * len(networks)
+    simulator: Simulator,
+    task: Task,
+    seed: int,
+    n_trials: int,
+    realisations: int,
+    advance: cores.Advance,
+) -> pd.Series:
+    """Run the trials of this seed, and sum them up."""
+    network = simulator.network
+    populations, table = Populations(network), table_for(network.cell_type, task)
+    n_medians = sum(metric.reduce in _FROM_EVERY_TRIAL for metric in table.values())
+    size = 4 * n_medians * n_trials
     limits.check_memory(size, f"the medians of {n_trials:,} trials", "Lower n_trials.")
 
-    tallies = [_Tally(table) for table in tables]
-    for blocks in zip(*(task.blocks(n_trials, seed) for _, seed in seeded), strict=True):
-        means = [_Mean(len(blocks[0]), table) for table in tables]
-        for repeated in _repeats(blocks, realisations, task.block_size):
-            for chunk in ensemble.observe(repeated):
-                for k, (trials, seen) in enumerate(chunk):
-                    arrays = map(np.asarray, (seen.outputs, seen.drives, seen.mean_rates))
-                    outputs, drives, rates = arrays
-                    with np.errstate(all="ignore"):  # trials may diverge
-                        recording = Recording(
-                            populations[k], trials, outputs, drives, rates, seen.batch
-                        )
-                        means[k].add(measure_trials(recording, task, tables[k]))
-            advance(sum(map(len, repeated)))
-        for tally, mean in zip(tallies, means, strict=True):
-            tally.add(mean.result())
-    return [tally.result(network, task) for tally, network in zip(tallies, networks, strict=True)]
+    tally = _Tally(table)
+    for block in task.blocks(n_trials, seed):
+        mean = _Mean(len(block), table)
+        for repeated in _repeats(block, realisations, task.block_size):
+            for trials, seen in simulator.observe(repeated):
+                outputs, drives, rates = map(
+                    np.asarray, (seen.outputs, seen.drives, seen.mean_rates)
+                )
+                with np.errstate(all="ignore"):  # trials may diverge
+                    recording = Recording(populations, trials, outputs, drives, rates, seen.batch)
+                    mean.add(measure_trials(recording, task, table))
+            advance(len(repeated))
+        tally.add(mean.result())
+    return tally.result(network, task)
 
 
 @suggests_keywords
@@ -189,13 +183,13 @@ def accuracy_by(
     return pd.Series(curve, name="accuracy").rename_axis(setting)
 
 
-def _repeats(blocks: Sequence[Trials], times: int, size: int) -> Iterator[Sequence[Trials]]:
-    """Each block `times` over, in batches of about `size` trials."""
-    together = min(times, max(1, size // len(blocks[0])))
+def _repeats(block: Trials, times: int, size: int) -> Iterator[Trials]:
+    """The block `times` over, in batches of about `size` trials."""
+    together = min(times, max(1, size // len(block)))
     full, rest = divmod(times, together)
-    yield from [[Trials.join([block] * together) for block in blocks]] * full
+    yield from [Trials.join([block] * together)] * full
     if rest:
-        yield [Trials.join([block] * rest) for block in blocks]
+        yield Trials.join([block] * rest)
 
 
 class _Mean:

@@ -12,6 +12,7 @@ import scipy.linalg
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Float, Inexact
 
+from stressrnn.engine.devices import cpu
 from stressrnn.model import equations
 from stressrnn.model.equations import Cells, State
 from stressrnn.model.network import Network
@@ -93,7 +94,7 @@ def _jacobian(state: State, *constants: Any) -> Any:
 
 @contextlib.contextmanager
 def in_float64() -> Iterator[None]:
-    with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
+    with jax.enable_x64(True), jax.default_device(cpu()):
         yield
 
 

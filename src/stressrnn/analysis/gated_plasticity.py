@@ -78,7 +78,7 @@ def plasticity(
         stressor_trials: How long the stressor lasts, in multiples of 20.
         rest_trials: How long the network is followed after it, likewise.
         seed: Sets the trials, the state noise and the draws of the stress.
-        engine: auto, native or jax.
+        engine: auto, native, jax or gpu.
 
     Returns:
         Pairs of the number of trials gone and a probe. A probe is `evaluate` without the stressor's

@@ -12,7 +12,7 @@ from stressrnn._util import limits, progress
 from stressrnn._util.errors import InputError, suggests_keywords
 from stressrnn.analysis.values import measures
 from stressrnn.engine.simulation import simulate
-from stressrnn.engine.simulator import Ensemble, Simulator
+from stressrnn.engine.simulator import Simulator
 from stressrnn.model.network import Network, check_channels
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
@@ -106,7 +106,7 @@ def geometry(
         n_trials: Trials under each condition.
         variance: Share of the baseline variance that the subspace must hold.
         seed: Sets the trials, the state noise and the draws of the stress.
-        engine: auto, native or jax.
+        engine: auto, native, jax or gpu.
 
     Returns:
         A `Geometry`.
@@ -176,17 +176,14 @@ def _rates(
     simulators: list[Simulator], task: Task, n_trials: int, seed: int
 ) -> Iterator[list[Samples]]:
     """The rates of each simulator on the same steps, without padding."""
-    ensembles = [Ensemble([simulator]) for simulator in simulators]
     size = max(1, _CHUNK_VALUES // (task.n_steps * simulators[0].network.n_units))
     n_blocks = math.ceil(n_trials / task.block_size)
     for block in progress.through(task.blocks(n_trials, seed), n_blocks, "Geometry"):
         for start in range(0, len(block), size):
             trials = block[start : start + size]
             yield [
-                np.concatenate([seen.rates[part.valid] for [(part, seen)] in chunks])  # type: ignore[index]
-                for chunks in (
-                    ensemble.observe([trials], keep_rates=True) for ensemble in ensembles
-                )
+                np.concatenate([seen.rates[part.valid] for part, seen in chunks])  # type: ignore[index]
+                for chunks in (each.observe(trials, keep_rates=True) for each in simulators)
             ]
 
 

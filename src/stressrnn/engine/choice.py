@@ -12,27 +12,28 @@ import numpy as np
 from stressrnn._util import limits
 from stressrnn._util.errors import InputError, choose
 from stressrnn.engine.compiled_engine import NOT_BUILT, CompiledEngine, kernel
+from stressrnn.engine.devices import cpu
+from stressrnn.engine.gpu_engine import GpuEngine
 from stressrnn.engine.interface import Engine, Size, features
 from stressrnn.engine.jax_engine import JaxEngine
 from stressrnn.model import equations
 from stressrnn.model.network import Network
 from stressrnn.stress import Stress
 
-_KINDS: dict[str, type[Engine]] = {CompiledEngine.name: CompiledEngine, JaxEngine.name: JaxEngine}
+_KINDS: dict[str, type[Engine]] = {
+    kind.name: kind for kind in (CompiledEngine, JaxEngine, GpuEngine)
+}
 ENGINES = ("auto", *_KINDS)
 
 _CACHED_UNITS = 1000
 _PROBE_STEPS = 20
-_CPU_BATCH_BYTES = 2**25  # small enough for the allocator to use the same pages again
 _in_use: contextvars.ContextVar[set[str]] = contextvars.ContextVar("engines in use")
 
 
 def select(name: str, network: Network, stress: Stress) -> Engine:
-    """`auto` is the compiled engine on a CPU, if it is built, supports the model and is faster."""
+    """`auto` is the compiled engine, if it is built, supports the model and is faster."""
     name = choose(name, ENGINES, "engine")
-    if name == "auto" and (
-        jax.default_backend() != "cpu" or _suits_dense_products(network, stress)
-    ):
+    if name == "auto" and _suits_dense_products(network, stress):
         name = JaxEngine.name
     if name == "auto" and kernel() is None:
         _warn_once()
@@ -53,6 +54,16 @@ def able_to_run(name: str, needed: set[str]) -> Engine:
     return kind()
 
 
+def for_measuring(name: str) -> str:
+    """While a GPU trains, the cores measure."""
+    return "auto" if name == GpuEngine.name else name
+
+
+def most_together(name: str) -> int:
+    """Networks that this engine can train as one program."""
+    return 1 if name == "auto" else _KINDS[name].group_sizes[0]
+
+
 def _suits_dense_products(network: Network, stress: Stress) -> bool:
     """Whether all trials share one matrix, too large for the cache, with most of its units active.
 
@@ -63,8 +74,8 @@ def _suits_dense_products(network: Network, stress: Stress) -> bool:
     if network.activation != "relu":
         return True
     cells, afferent = network.cells, 0.5 * network.w_in.sum(axis=1)
-    state, active = equations.initial_state(network.x0, cells), []
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), jax.default_device(cpu()):
+        state, active = equations.initial_state(network.x0, cells), []
         for _ in range(_PROBE_STEPS):
             state = equations.step(state, cells, network.w_rec.dot, afferent)
             active.append(np.mean(np.asarray(equations.rates(state, cells)) > 0))
@@ -74,17 +85,6 @@ def _suits_dense_products(network: Network, stress: Stress) -> bool:
 @functools.cache
 def _warn_once() -> None:
     warnings.warn(NOT_BUILT, stacklevel=2)
-
-
-def runs_networks_together(engine: Engine) -> bool:
-    """A GPU takes several networks in one program. On a CPU, each has a core to itself."""
-    return engine.device().platform != "cpu"
-
-
-def memory_budget(engine: Engine) -> int:
-    """The bytes that one batch may take: half of a GPU, or a little of the CPU's memory."""
-    card = engine.device().memory_stats() or {}
-    return card["bytes_limit"] // 2 if "bytes_limit" in card else _CPU_BATCH_BYTES
 
 
 def bytes_to_train(engine: Engine, size: Size, batch_size: int, keep_rates: bool) -> int:

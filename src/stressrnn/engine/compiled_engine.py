@@ -6,6 +6,7 @@ import functools
 import importlib.util
 import itertools
 import os
+import sys
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,7 +16,9 @@ import numpy as np
 from jaxtyping import Float32
 
 from stressrnn._util.errors import choose
+from stressrnn.engine.devices import cpu
 from stressrnn.engine.interface import (
+    CPU_BATCH_BYTES,
     EVERY_EFFECT,
     EVERY_NETWORK_HAS,
     Batch,
@@ -36,11 +39,13 @@ if TYPE_CHECKING:
     from jaxlib.xla_client import Device
 
 _ACTIVATIONS = ("relu", "softplus", "tanh", "sigmoid")  # in the order of kernel.h
-NOT_BUILT = (
-    "The compiled engine is not built, so stressrnn is on the slower JAX engine. To get the "
-    "faster one, install a C++17 compiler (GCC 9 or Clang 10, or later) and reinstall "
-    "stressrnn with `pip install --force-reinstall --no-deps --no-cache-dir PATH`."
+_REMEDY = (
+    "The faster one cannot be built on Windows itself, but can in WSL."
+    if sys.platform == "win32"
+    else "To get the faster one, install a C++17 compiler (GCC 9 or Clang 10, or later) and "
+    "reinstall stressrnn with `pip install --force-reinstall --no-deps --no-cache-dir PATH`."
 )
+NOT_BUILT = f"The compiled engine is not built, so stressrnn is on the slower JAX engine. {_REMEDY}"
 
 
 @functools.cache
@@ -88,9 +93,11 @@ class CompiledEngine:
         "b_out",
         *EVERY_EFFECT,
     }
+    batch_bytes: ClassVar[int] = CPU_BATCH_BYTES
+    group_sizes: ClassVar[tuple[int, ...]] = (1,)
 
     def device(self) -> "Device":
-        return jax.local_devices(backend="cpu")[0]
+        return cpu()
 
     def bytes_per_trial(self, size: Size, keep_rates: bool) -> int:
         per_step = size.populations**2 + (size.units if keep_rates else 0)

@@ -19,6 +19,10 @@ Outputs = Float32[Array, "trial time output"]
 PerStep = Float32[Array, "trial time"]
 ByPhase = Float32[Array, "trial phase #unit"]
 
+CPU_BATCH_BYTES = 2**25  # small enough for the allocator to use the same pages again
+REPEATABLE = {"xla_gpu_deterministic_ops": True, "xla_gpu_enable_triton_gemm": False}
+"""For `jax.jit`. A GPU then sums in one order, and does not pick its routines by timing them."""
+
 
 class Weights(NamedTuple):
     """Everything that training changes."""
@@ -117,6 +121,10 @@ class Engine(Protocol):
     name: ClassVar[str]
     supports: ClassVar[frozenset[str]]
     """The `features` that it computes. It is given no model that has any other."""
+    batch_bytes: ClassVar[int]
+    """The memory that the trials of one call may take."""
+    group_sizes: ClassVar[tuple[int, ...]]
+    """The numbers of networks that it can train as one program, largest first."""
 
     def device(self) -> "Device": ...
 

@@ -1,4 +1,4 @@
-"""The engine for every model and for GPUs: `equations.step` in a loop, over batches of trials."""
+"""The engine for every model: `equations.step` in a loop, over batches of trials."""
 
 import dataclasses
 from functools import partial
@@ -10,7 +10,9 @@ import numpy as np
 from jaxtyping import Float32, Int32
 
 from stressrnn.engine import philox
+from stressrnn.engine.devices import cpu
 from stressrnn.engine.interface import (
+    CPU_BATCH_BYTES,
     EVERY_EFFECT,
     EVERY_NETWORK_HAS,
     Batch,
@@ -31,6 +33,9 @@ if TYPE_CHECKING:
 
 # Without this, recent GPUs multiply float32 with 10 bits of precision.
 matmul = partial(jnp.matmul, precision="highest")
+
+# Rows are listed in order, once each. A GPU that is not told so sorts them at every step.
+_IN_ORDER: Any = {"indices_are_sorted": True, "unique_indices": True}
 
 Phase = Int32[Array, "trial time"] | None
 
@@ -53,13 +58,16 @@ class Synapses(NamedTuple):
     def transmit(self, released: Rates, phase: Phase) -> Float32[Array, "trial time target"]:
         sent = released * at_each_step(self.gain, phase)
         if self.stressed[0].ndim == 2 and len(self.stressed) == 1:  # one matrix serves all
-            return matmul(sent, jnp.asarray(self.unstressed).at[self.rows].set(self.stressed[0]))
-        drive = matmul(sent[:, :, self.rows], self.stressed[0])
+            return matmul(
+                sent, jnp.asarray(self.unstressed).at[self.rows].set(self.stressed[0], **_IN_ORDER)
+            )
+        of_rows = jnp.asarray(sent).at[:, :, self.rows].get(**_IN_ORDER)
+        drive = matmul(of_rows, self.stressed[0])
         for k, rows in enumerate(self.stressed[1:], 1):
             assert phase is not None
-            drive = jnp.where(phase[:, :, None] == k, matmul(sent[:, :, self.rows], rows), drive)
+            drive = jnp.where(phase[:, :, None] == k, matmul(of_rows, rows), drive)
         if len(self.rows) < len(self.unstressed):
-            spared = jnp.ones(len(self.unstressed), sent.dtype).at[self.rows].set(0)
+            spared = jnp.ones(len(self.unstressed), sent.dtype).at[self.rows].set(0, **_IN_ORDER)
             drive += matmul(sent * spared, self.unstressed)
         return drive
 
@@ -78,8 +86,9 @@ def stressed_synapses(weights: Weights, model: Model, batch: Batch) -> Synapses:
             log_factor = log_mean + log_sd * z
         block = model.sources[k][rows, None] * model.targets[k]
         log_factors.append(jnp.where(block > 0, log_factor, 0))
+    unstressed_rows = jnp.asarray(weights.rec).at[rows].get(**_IN_ORDER)
     stressed = tuple(
-        weights.rec[rows] * jnp.exp(sum(log_factors[k] for k in blocks))
+        unstressed_rows * jnp.exp(sum(log_factors[k] for k in blocks))
         for blocks in model.blocks_by_phase
     )
     return Synapses(weights.rec, rows, stressed, batch.gain)
@@ -150,28 +159,24 @@ def _backward(saved: tuple[Any, ...], d_states: State) -> tuple[Any, ...]:
     sweep_back, synapses, first, states, cells, phase = saved
     d_first, d_input = sweep_back(d_states)
     before = jax.tree.map(lambda a, b: jnp.concatenate([a, b[:, :-1]], axis=1), first, states)
+    d_synapses = weight_gradient(synapses, before, cells, phase, d_input)
+    return d_synapses, d_first, d_input, None, None, None
+
+
+def weight_gradient(
+    synapses: Synapses, before: State, cells: Cells, phase: Phase, d_input: Rates
+) -> Any:
+    """Shaped as `synapses`, from the state before each step and the gradient of its input."""
     released = equations.released(before, _cells_at(cells, phase))
     _, to_weights = jax.vjp(lambda synapses: synapses.transmit(released, phase), synapses)
-    (d_synapses,) = to_weights(d_input)
-    return d_synapses, d_first, d_input, None, None, None
+    return to_weights(d_input)[0]
 
 
 _integrate_for_training.defvjp(_forward, _backward)
 
 
-def _states(weights: Weights, model: Model, batch: Batch, synapses: Synapses) -> State:
-    afferent = matmul(batch.inputs, weights.inp) * at_each_step(batch.input_gain, batch.phase)
-    afferent += at_each_step(batch.current, batch.phase)
-    if weights.b_rec is not None:
-        afferent += weights.b_rec
-    cells, noise = _stressed_cells(model, batch), _state_noise(model, batch)
-    at_first = _cells_at(cells, None if batch.phase is None else batch.phase[:, :1])
-    first = equations.initial_state(jnp.broadcast_to(weights.x0, afferent[:, :1].shape), at_first)
-    return _integrate_for_training(synapses, first, afferent, cells, noise, batch.phase)
-
-
-def read_out(weights: Weights, batch: Batch, rates: Rates) -> Outputs:
-    outputs = matmul(rates * at_each_step(batch.gain, batch.phase), weights.out)
+def read_out(weights: Weights, batch: Batch, rates: Rates, product: Any = matmul) -> Outputs:
+    outputs = product(rates * at_each_step(batch.gain, batch.phase), weights.out)
     return outputs if weights.b_out is None else outputs + weights.b_out
 
 
@@ -186,23 +191,25 @@ class JaxEngine:
         "b_out",
         *EVERY_EFFECT,
     }
+    batch_bytes: ClassVar[int] = CPU_BATCH_BYTES
+    group_sizes: ClassVar[tuple[int, ...]] = (1,)
 
     def device(self) -> "Device":
-        return jax.local_devices()[0]
+        return cpu()
 
     def bytes_per_trial(self, size: Size, keep_rates: bool) -> int:
         return 4 * size.units * (8 * size.variables * size.steps + 5 * size.stressed_rows)
 
     def rollout(self, weights: Weights, model: Model, batch: Batch) -> tuple[Rates, Outputs]:
-        states = _states(weights, model, batch, stressed_synapses(weights, model, batch))
+        states = self._states(weights, model, batch, stressed_synapses(weights, model, batch))
         rates = equations.rates(states, _cells_at(_stressed_cells(model, batch), batch.phase))
-        return rates, read_out(weights, batch, rates)
+        return rates, read_out(weights, batch, rates, self.channel_product)
 
     def observe(
         self, weights: Weights, model: Model, batch: Batch, step_weight: PerStep, keep_rates: bool
     ) -> Observation:
         synapses = stressed_synapses(weights, model, batch)
-        states = _states(weights, model, batch, synapses)
+        states = self._states(weights, model, batch, synapses)
         cells = _cells_at(_stressed_cells(model, batch), batch.phase)
         rates, released = equations.rates(states, cells), equations.released(states, cells)
         member = jax.nn.one_hot(model.population, model.n_populations, dtype=jnp.float32)
@@ -220,7 +227,7 @@ class JaxEngine:
         counted = jnp.where(step_weight[:, :, None] != 0, rates, 0)
         return Observation(
             rates=rates if keep_rates else None,
-            outputs=read_out(weights, batch, rates),
+            outputs=read_out(weights, batch, rates, self.channel_product),
             drives=drives.reshape(*step_weight.shape, model.n_populations, model.n_populations),
             mean_rates=matmul(step_weight[:, None], counted)[:, 0],
         )
@@ -232,3 +239,32 @@ class JaxEngine:
             return objective.loss(*self.rollout(weights, model, batch))
 
         return jax.value_and_grad(loss)(weights)
+
+    def channel_product(self, signals: Any, weights: Any) -> Any:
+        """From inputs to units, or from units to outputs."""
+        return matmul(signals, weights)
+
+    def integrate(
+        self,
+        synapses: Synapses,
+        first: State,
+        afferent: Rates,
+        cells: Cells,
+        noise: Rates,
+        phase: Phase,
+    ) -> State:
+        """The state after each step, with axes (trial, time, unit)."""
+        return _integrate_for_training(synapses, first, afferent, cells, noise, phase)
+
+    def _states(self, weights: Weights, model: Model, batch: Batch, synapses: Synapses) -> State:
+        afferent = self.channel_product(batch.inputs, weights.inp)
+        afferent *= at_each_step(batch.input_gain, batch.phase)
+        afferent += at_each_step(batch.current, batch.phase)
+        if weights.b_rec is not None:
+            afferent += weights.b_rec
+        cells, noise = _stressed_cells(model, batch), _state_noise(model, batch)
+        at_first = _cells_at(cells, None if batch.phase is None else batch.phase[:, :1])
+        first = equations.initial_state(
+            jnp.broadcast_to(weights.x0, afferent[:, :1].shape), at_first
+        )
+        return self.integrate(synapses, first, afferent, cells, noise, batch.phase)

@@ -12,8 +12,7 @@ from stressrnn._util import display, limits, progress
 from stressrnn._util.errors import suggests_keywords
 from stressrnn._util.extras import require
 from stressrnn.engine.interface import ByPhase
-from stressrnn.engine.jax_engine import stressed_synapses
-from stressrnn.engine.simulator import Ensemble, Simulator
+from stressrnn.engine.simulator import Simulator
 from stressrnn.model.network import Network
 from stressrnn.stress import Stress
 from stressrnn.stress.combined import checked_stress
@@ -121,7 +120,7 @@ def realise(
     silence = Trials.of_inputs(np.zeros((1, 1, network.n_inputs)))
     batch = simulator.batch(dataclasses.replace(silence, epochs=epochs | {"": step}))
     phase = 0 if batch.phase is None else batch.phase.item()
-    synapses = stressed_synapses(simulator.weights, simulator.model, batch)
+    synapses = simulator.synapses(batch)
     w_rec = network.w_rec.copy()
     rows = np.reshape(synapses.stressed[phase], (-1, network.n_units))
     w_rec[:, np.asarray(synapses.rows)] = rows.T
@@ -151,7 +150,7 @@ def realise(
 
 def outputs_of(simulator: Simulator, trials: Trials) -> Float32[np.ndarray, "trial time output"]:
     """The outputs alone, which costs less time and memory than `simulate`."""
-    return np.concatenate([seen.outputs for [(_, seen)] in Ensemble([simulator]).observe([trials])])
+    return np.concatenate([seen.outputs for _, seen in simulator.observe(trials)])
 
 
 @suggests_keywords
@@ -172,7 +171,7 @@ def simulate(
         stress: What acts on it. None is the baseline.
         seed: Sets the state noise and the draws of the stress, the same on either engine.
         noise: Replaces the network's own amplitude, so that 0 turns its noise off.
-        engine: auto, native or jax.
+        engine: auto, native, jax or gpu.
 
     Returns:
         A `Run`.
@@ -200,7 +199,7 @@ def simulate(
     )
     done = 0
     with progress.bar(n, "Simulating") as bar:
-        for [(part, seen)] in Ensemble([simulator]).observe([trials], keep_rates=True):
+        for part, seen in simulator.observe(trials, keep_rates=True):
             chunk = slice(done, done + len(part))
             rates[chunk], outputs[chunk], drives[chunk] = seen.rates, seen.outputs, seen.drives
             done += len(part)

@@ -1,9 +1,8 @@
 """A network set up to run: the step from NumPy objects to an engine's arrays, and back."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Annotated, Any, TypeVar
 
 import jax
 import numpy as np
@@ -12,8 +11,10 @@ from jaxtyping import Bool
 from stressrnn._util.errors import InputError
 from stressrnn._util.seeds import derive
 from stressrnn.engine import choice
-from stressrnn.engine.interface import Batch, Engine, Model, Observation, Size, Weights
-from stressrnn.model import equations
+from stressrnn.engine.devices import cpu
+from stressrnn.engine.interface import REPEATABLE, Batch, Engine, Model, Observation, Size, Weights
+from stressrnn.engine.jax_engine import Synapses, stressed_synapses
+from stressrnn.model.equations import State
 from stressrnn.model.network import Network, check_channels
 from stressrnn.stress import Stress, timing
 from stressrnn.stress.combined import checked_stress
@@ -21,9 +22,6 @@ from stressrnn.stress.draws import Sampler
 from stressrnn.stress.operator import PerTrial
 from stressrnn.tasks.task import Task, check_task
 from stressrnn.tasks.trials import Trials
-
-Tree = TypeVar("Tree")
-Stacked = Annotated[Tree, "with a leading axis of networks on each array"]
 
 
 class Simulator:
@@ -56,7 +54,7 @@ class Simulator:
 
     def size(self, n_steps: int) -> Size:
         stressed_rows = len(self.model.blocks_by_phase) * len(self.model.stressed_sources)
-        variables = len(jax.tree.leaves(equations.initial_state(self.network.x0, self.model.cells)))
+        variables = 1 if self.model.cells.short_term is None else len(State._fields)
         return Size(self.network.n_units, n_steps, len(self.cell_types), stressed_rows, variables)
 
     def batch(self, trials: Trials, strength: PerTrial | None = None) -> Batch:
@@ -76,6 +74,30 @@ class Simulator:
         shape, dt_ms = trials.mask.shape, self.network.dt_ms
         when = {name: timing.steps_of(name, trials.epochs, shape, dt_ms) for name in self._timed}
         return Batch(trials.inputs, ids, *self._sampler.draw(len(trials), when, strength))
+
+    def synapses(self, batch: Batch) -> Synapses:
+        """The recurrent weights that each of these trials has."""
+        return _synapses(*jax.device_put((self.weights, self.model, batch), cpu()))
+
+    def run(
+        self, batch: Batch, valid: Bool[np.ndarray, "trial time"], keep_rates: bool = False
+    ) -> Observation:
+        choice.note_use(self.engine)
+        placed = jax.device_put((self.weights, self.model, batch, valid), self.engine.device())
+        seen = jax.device_get(_observe(self.engine, keep_rates, *placed))
+        return seen._replace(batch=batch)
+
+    def observe(
+        self, trials: Trials, keep_rates: bool = False
+    ) -> Iterator[tuple[Trials, Observation]]:
+        """Run trials in as few chunks as memory allows."""
+        n, n_steps = trials.mask.shape
+        needed = n * self.engine.bytes_per_trial(self.size(n_steps), keep_rates)
+        n_chunks = min(n, math.ceil(needed / self.engine.batch_bytes))
+        size = math.ceil(n / n_chunks)
+        for start in range(0, n, size):
+            part = trials if n_chunks == 1 else trials[start : start + size]
+            yield part, self.run(self.batch(part), part.valid, keep_rates)
 
 
 def check_network(given: object) -> None:
@@ -115,78 +137,18 @@ def simulators_for(
     return simulators
 
 
-class Ensemble:
-    """Simulators of one shape that run as one program, with a leading axis of networks."""
-
-    def __init__(self, simulators: Sequence[Simulator]) -> None:
-        shapes = {
-            str(jax.tree.map(np.shape, (simulator.weights, simulator.model)))
-            for simulator in simulators
-        }
-        if len(shapes) != 1:
-            raise InputError("networks run together must share their sizes, types and activation.")
-        self.simulators, self.engine = simulators, simulators[0].engine
-        choice.note_use(self.engine)
-        self.weights = self.place([simulator.weights for simulator in simulators])
-        self.model = self.place([simulator.model for simulator in simulators])
-
-    def place(self, trees: Sequence[Tree]) -> Stacked[Tree]:
-        """One tree of arrays per network, stacked and on the engine's device."""
-        stacked = jax.tree.map(
-            lambda *leaves: np.stack(leaves) if len(leaves) > 1 else leaves[0][None], *trees
-        )
-        return jax.device_put(stacked, self.engine.device())
-
-    def run(
-        self,
-        batches: Sequence[Batch],
-        valid: Sequence[Bool[np.ndarray, "trial time"]],
-        keep_rates: bool = False,
-    ) -> list[Observation]:
-        """One batch for each network."""
-        placed = self.place(batches), self.place(valid)
-        return unstack(_observe(self.engine, keep_rates, self.weights, self.model, *placed))
-
-    def observe(
-        self, trials: Sequence[Trials], keep_rates: bool = False
-    ) -> Iterator[list[tuple[Trials, Observation]]]:
-        """Run each network on its own trials, in as few chunks as memory allows."""
-        n, n_steps = trials[0].mask.shape
-        each = self.engine.bytes_per_trial(self.simulators[0].size(n_steps), keep_rates)
-        needed = n * each * len(self.simulators)
-        n_chunks = min(n, math.ceil(needed / choice.memory_budget(self.engine)))
-        size = math.ceil(n / n_chunks)
-        for start in range(0, n, size):
-            parts = [t if n_chunks == 1 else t[start : start + size] for t in trials]
-            batches = [each.batch(part) for each, part in zip(self.simulators, parts, strict=True)]
-            seen = self.run(batches, [part.valid for part in parts], keep_rates)
-            yield [
-                (part, its_seen._replace(batch=its_batch))
-                for part, its_seen, its_batch in zip(parts, seen, batches, strict=True)
-            ]
+_synapses = jax.jit(stressed_synapses)
 
 
-def unstack(tree: Stacked[Tree]) -> list[Tree]:
-    """One tree of NumPy arrays per network."""
-    leaves, structure = jax.tree.flatten(jax.device_get(tree))
-    return [jax.tree.unflatten(structure, each) for each in zip(*leaves, strict=True)]
-
-
-def for_each_network(function: Callable[..., Any], *trees: Any) -> Any:
-    """`jax.vmap`, without its cost for a single network."""
-    if len(jax.tree.leaves(trees)[0]) > 1:
-        return jax.vmap(function)(*trees)
-    result = function(*jax.tree.map(lambda array: array[0], trees))
-    return jax.tree.map(lambda array: array[None], result)
-
-
-@partial(jax.jit, static_argnums=(0, 1))
-def _observe(engine: Engine, keep_rates: bool, *trees: Any) -> Stacked[Observation]:
-    def one(
-        weights: Weights, model: Model, batch: Batch, valid: Bool[jax.Array, "trial time"]
-    ) -> Observation:
-        counted = valid.astype(np.float32)
-        step_weight = counted / counted.sum(axis=1, keepdims=True)
-        return engine.observe(weights, model, batch, step_weight, keep_rates)
-
-    return for_each_network(one, *trees)
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=REPEATABLE)
+def _observe(
+    engine: Engine,
+    keep_rates: bool,
+    weights: Weights,
+    model: Model,
+    batch: Batch,
+    valid: Bool[jax.Array, "trial time"],
+) -> Observation:
+    counted = valid.astype(np.float32)
+    step_weight = counted / counted.sum(axis=1, keepdims=True)
+    return engine.observe(weights, model, batch, step_weight, keep_rates)

@@ -282,6 +282,8 @@ class Setup:
     declared: Mapping[str, Declared] = dataclasses.field(default_factory=dict)
     folder: Path = Path()
     """Where the study file's relative paths start."""
+    experiments: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """The study's, by name, for an experiment that repeats others."""
 
     def locate(self, relative: str) -> Path:
         return self.folder / Path(relative).expanduser()

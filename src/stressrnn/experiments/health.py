@@ -1,7 +1,5 @@
 """How each network's training went. Every study measures this of every network."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
 from stressrnn.analysis.importance import concentration
@@ -25,16 +23,15 @@ class Health(Evaluation):
 
     n_trials: int = 1000
 
-    def take_all(self, subjects: Sequence[Subject], task: Task) -> list[Result]:
-        results = super().take_all(subjects, task)
-        for subject, its_result in zip(subjects, results, strict=True):
-            record = (subject.network.meta.get("training") or [{}])[-1]
-            values = its_result["readings"][0]["values"]
-            values |= {"skipped_steps": record.get("skipped_steps", 0), "chance": task.chance}
-            for curve, column in (("loss", "loss"), ("validation", "accuracy")):
-                table = pd.DataFrame(record.get(curve, []), columns=["step", column])
-                its_result["tables"][curve] = table.to_dict("list")
-        return results
+    def take(self, subject: Subject, task: Task) -> Result:
+        taken = super().take(subject, task)
+        record = (subject.network.meta.get("training") or [{}])[-1]
+        values = taken["readings"][0]["values"]
+        values |= {"skipped_steps": record.get("skipped_steps", 0), "chance": task.chance}
+        for curve, column in (("loss", "loss"), ("validation", "accuracy")):
+            table = pd.DataFrame(record.get(curve, []), columns=["step", column])
+            taken["tables"][curve] = table.to_dict("list")
+        return taken
 
 
 class Concentration(Measurement):

@@ -1,7 +1,6 @@
 """A measurement: what a worker does to one network, and the small result that comes back."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Any, ClassVar, NotRequired, TypedDict
 
 import pandas as pd
@@ -11,7 +10,7 @@ from stressrnn._util import seeds, user_code
 from stressrnn._util.errors import InputError
 from stressrnn._util.settings import Settings
 from stressrnn.analysis import metrics
-from stressrnn.analysis.evaluation import evaluate_cohort
+from stressrnn.analysis.evaluation import evaluate
 from stressrnn.experiments.design import BASELINE, Cohort, Condition
 from stressrnn.model.network import Network
 from stressrnn.stress import Stress
@@ -73,9 +72,6 @@ class Measurement(Settings):
 
     def take(self, subject: Subject, task: Task) -> Result:
         raise NotImplementedError
-
-    def take_all(self, subjects: Sequence[Subject], task: Task) -> list[Result]:
-        return [self.take(subject, task) for subject in subjects]
 
     def stresses(self) -> list[Stress | None]:
         """For planning, which checks that each fits the networks and the task."""
@@ -144,18 +140,17 @@ class Evaluation(UnderCondition):
     realisations: int = 1
     shared_trials: bool = False
 
-    def take_all(self, subjects: Sequence[Subject], task: Task) -> list[Result]:
-        evaluated = evaluate_cohort(
-            [subject.network for subject in subjects],
+    def take(self, subject: Subject, task: Task) -> Result:
+        values = evaluate(
+            subject.network,
             task,
-            seeds=[s.shared_seed if self.shared_trials else s.seed for s in subjects],
+            seed=subject.shared_seed if self.shared_trials else subject.seed,
             stress=self.stresses()[0],
             n_trials=self.n_trials,
             realisations=self.realisations,
-            engine=subjects[0].engine,
-            workers=1,
+            engine=subject.engine,
         )
-        return [result(reading(values, **self.condition.labels())) for values in evaluated]
+        return result(reading(values, **self.condition.labels()))
 
     def work(self) -> float:
         return self.n_trials * self.realisations

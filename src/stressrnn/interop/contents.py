@@ -19,7 +19,20 @@ from stressrnn.interop.pickles import Inert
 
 Contents = dict[str, np.ndarray]
 
-ENDINGS = (".npz", ".mat", ".pkl", ".pickle", ".p", ".pt", ".pth", ".ckpt")
+ENDINGS = (
+    ".npz",
+    ".mat",
+    ".pkl",
+    ".pickle",
+    ".p",
+    ".pt",
+    ".pth",
+    ".ckpt",
+    ".tar",
+    ".bin",
+    ".npy",
+    ".gz",
+)
 _DEEPEST, _LONGEST_LIST, _LONGEST_TEXT, _MOST_PARTS = 24, 64, 200, 200_000
 _CONTAINERS = (Inert, dict, list, tuple)
 _DAMAGE = (
@@ -48,6 +61,10 @@ def arrays_in(path: str | Path) -> dict[str, np.ndarray]:
     with _blaming_the_file(path):
         if start == b"MATLAB" or path.suffix.lower() == ".mat":
             return matlab.variables(file)
+        if start == b"\x93NUMPY":
+            raise InputError("it is an .npy file. Save the arrays with np.savez(file, **arrays).")
+        if start.startswith(b"\x1f\x8b"):
+            raise InputError("it is compressed. Unpack it first, with gunzip.")
         if not (start.startswith(b"PK") or path.suffix.lower() == ".npz"):
             return _of_a_pickle(file)
         with zipfile.ZipFile(file) as archive:
@@ -104,7 +121,10 @@ def _by_name(content: Any) -> dict[str, Any]:
             found[name] = np.array(value)
         elif isinstance(value, _CONTAINERS) and depth < _DEEPEST and id(value) not in entered:
             entered[id(value)] = value
-            if isinstance(value, list | tuple) and value and all(map(_is_a_number, value)):
+            if _is_a_row(value):
+                found[name] = np.array(value)
+            elif (rows := _rows_of_a_matrix(value)) and entered.keys().isdisjoint(rows):
+                entered.update(rows)
                 found[name] = np.array(value)
             else:
                 for key, part in _parts(value):
@@ -123,6 +143,18 @@ def _parts(container: Any) -> list[tuple[tuple[str, ...], Any]]:
     if isinstance(container, dict):
         return [((key,), value) for key, value in container.items()]
     return [((str(k),), value) for k, value in enumerate(container[:_LONGEST_LIST])]
+
+
+def _is_a_row(value: Any) -> bool:
+    return isinstance(value, list | tuple) and bool(value) and all(map(_is_a_number, value))
+
+
+def _rows_of_a_matrix(value: Any) -> dict[int, Any]:
+    """By their ids, if it is as from `tolist`. Repeats would let a small file be a huge array."""
+    rows = {id(row): row for row in value} if isinstance(value, list) else {}
+    if not rows or len(rows) < len(value) or not all(isinstance(row, list) for row in value):
+        return {}
+    return rows if all(len(row) == len(value[0]) and _is_a_row(row) for row in value) else {}
 
 
 def _is_a_number(value: Any) -> bool:

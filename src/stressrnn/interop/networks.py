@@ -1,5 +1,6 @@
 """`import_network`: tell which tool wrote a file, and ask by name for what the file lacks."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -78,13 +79,7 @@ def import_network(
 
 def import_folder(folder: Path, out: Path, **options: Any) -> Iterator[Network | InputError]:
     """Convert each file in or below a folder. It yields what it wrote, or why it did not."""
-    paths = sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in ENDINGS and not path.is_dir()
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if not path.resolve().is_relative_to(out.resolve())
-    )
+    paths = [path for path in _files_below(folder, out) if path.suffix.lower() in ENDINGS]
     if not paths:
         raise InputError(f"{folder} has no file outside {out} that ends in {', '.join(ENDINGS)}.")
     limits.count(len(paths), f"the number of files in {folder}", limits.NETWORKS)
@@ -103,6 +98,23 @@ def import_folder(folder: Path, out: Path, **options: Any) -> Iterator[Network |
         else:
             network.save(target)
             yield network
+
+
+def _files_below(folder: Path, out: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if not path.is_dir() and not path.resolve().is_relative_to(out.resolve())
+        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def note_on_other_files(folder: Path, out: Path) -> str:
+    endings = Counter(path.suffix.lower() for path in _files_below(folder, out))
+    others = [
+        f"{n:,} {end or 'with no ending'}" for end, n in endings.items() if end not in ENDINGS
+    ]
+    return f"Files that were not tried: {', '.join(others)}." if others else ""
 
 
 def note_on_inputs(network: Network) -> str:

@@ -75,7 +75,10 @@ def array_of(tensor: Inert, storages: Storages) -> np.ndarray:
     reach = offset + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
     if math.prod(shape) and (reach + 1) * dtype.itemsize > len(content):
         raise ValueError("a tensor reaches beyond its storage")
-    return np.ndarray(shape, dtype, content, offset * dtype.itemsize, steps)
+    array = np.ndarray(shape, dtype, content, offset * dtype.itemsize, steps)
+    if any(isinstance(flags, dict) and flags.get("neg") for flags in tensor.arguments[6:]):
+        raise InputError("a tensor is a negated view of another. Save its .resolve_neg().")
+    return array
 
 
 def _key(storage: Inert) -> str:

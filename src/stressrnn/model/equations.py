@@ -28,7 +28,7 @@ PerUnit = Float[Array, "*#leading unit"]
 ForAllOrEach = Float[Array, "... #unit"]
 
 ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
-    "relu": jax.nn.relu,
+    "relu": lambda x: jnp.where(x <= 0, 0, x),  # the GPU's kernel cannot take `jax.nn.relu`
     "softplus": jax.nn.softplus,
     "tanh": jnp.tanh,
     "sigmoid": jax.nn.sigmoid,

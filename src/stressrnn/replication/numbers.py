@@ -1,5 +1,6 @@
 """Our value beside each number that the paper reports."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -60,9 +61,12 @@ class _Ours:
 
     @functools.cached_property
     def _changes(self) -> pd.DataFrame:
-        return (
-            mechanisms.Mechanisms().test_changes(self._experiments["mechanisms"]).tables["changes"]
-        )
+        """The paper's accuracy here is a median over trials, like its other measures."""
+        data = self._experiments["mechanisms"]
+        metrics = data.metrics[data.metrics["metric"] != "accuracy"]
+        names = metrics["metric"].astype(str).replace("accuracy_median", "accuracy")
+        as_the_paper = dataclasses.replace(data, metrics=metrics.assign(metric=names), whole=None)
+        return mechanisms.Mechanisms().test_changes(as_the_paper).tables["changes"]
 
     def stress_response(self, data: Data, row: Any) -> float:
         values = data.change if row.unit == "percent_change" else data.values

@@ -8,6 +8,8 @@ import pandas as pd
 from stressrnn._util import pages
 from stressrnn._util.files import slug
 from stressrnn.experiments.health import NAME as TRAINING
+from stressrnn.plot import lettering, style
+from stressrnn.replication import agreement
 from stressrnn.report import health, learning, page
 from stressrnn.report.record import Picture, Record
 
@@ -20,6 +22,10 @@ def files(run: Record, gathered: dict[str, pd.DataFrame]) -> dict[str, bytes]:
     pictures = {section.name: section.picture for section in run.sections if section.picture}
     if curves := learning.figure(run):
         pictures[TRAINING] = Picture.of(curves, learning.caption(run), run.look)
+    if "paper_numbers" in gathered and any(section.picture for section in run.sections):
+        with style.applied(run.look):
+            drawn = lettering.fit(agreement.figure(gathered["paper_numbers"]))
+        pictures[page.PAPER] = Picture.of(drawn, agreement.CAPTION, run.look)
     versions = {
         "computed_with": run.versions,
         "reported_with": ", ".join(f"{n} {importlib.metadata.version(n)}" for n in _LIBRARIES),

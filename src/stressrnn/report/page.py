@@ -27,6 +27,10 @@ _TEST_COLUMNS = {
 }
 
 
+PAPER = "paper_numbers"
+"""The name of their picture."""
+
+
 def render(
     record: Record,
     tables: Mapping[str, pd.DataFrame],

@@ -5,7 +5,7 @@ import pandas as pd
 
 from stressrnn._util import files
 from stressrnn.analysis.values import describe
-from stressrnn.replication import numbers, statements
+from stressrnn.replication import agreement, numbers, statements
 from stressrnn.report.record import TRAILING, Record
 
 
@@ -23,6 +23,7 @@ def gather(record: Record) -> dict[str, pd.DataFrame]:
         with np.errstate(all="ignore"):  # runaway networks bring infinite values
             gathered["statements"], gathered["statement_parts"] = statements.judge(papers)
             gathered["paper_numbers"] = numbers.compare(papers)
+            gathered["paper_agreement"] = agreement.summary(gathered["paper_numbers"])
     for section in record.sections:
         for name, table in (section.data.tables | section.told.tables).items():
             stem = files.slug(section.name)

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Float
 
 from stressrnn import stress
 from stressrnn.engine.interface import Batch
-from stressrnn.engine.jax_engine import stressed_synapses
-from stressrnn.engine.simulator import Ensemble, Simulator
+from stressrnn.engine.simulator import Simulator
 from stressrnn.model import populations
 from stressrnn.model.network import Network
 from stressrnn.screening import circuits, measures
@@ -21,7 +19,6 @@ from stressrnn.tasks.trials import Trials, time_average
 
 Values = dict[str, Float[np.ndarray, " magnitude"]]
 TRIALS_AT_EACH_DELAY = 128
-_stressed_synapses = jax.jit(stressed_synapses)
 
 
 class Probe:
@@ -70,10 +67,10 @@ class Probe:
         return repeated, batch._replace(trial_id=np.tile(each, len(strength)).astype(np.uint32))
 
     def _activity(self, simulator: Simulator, strength: Float[np.ndarray, " magnitude"]) -> Values:
-        ensemble, by_test = Ensemble([simulator]), []
+        by_test = []
         for task, trials in self.tests:
             parts = [strength] if len(trials) == 1 else strength[:, None]
-            seen = [self._seen(ensemble, task, trials, part) for part in parts]
+            seen = [self._seen(simulator, task, trials, part) for part in parts]
             by_test.append({key: np.concatenate([each[key] for each in seen]) for key in seen[0]})
         values = {key: np.mean([test[key] for test in by_test], axis=0) for key in by_test[0]}
         if values.pop("accuracy", None) is not None:
@@ -81,11 +78,12 @@ class Probe:
             values |= dict(zip(measures.ACCURACIES, ends, strict=True))
         return values
 
-    def _seen(self, ensemble: Ensemble, task: Task | None, trials: Trials, strength: Any) -> Values:
+    def _seen(
+        self, simulator: Simulator, task: Task | None, trials: Trials, strength: Any
+    ) -> Values:
         """Means over trials, for one surviving cell of each type."""
-        [simulator] = ensemble.simulators
         repeated, batch = self._batch(simulator, trials, strength)
-        [seen] = ensemble.run([batch], [repeated.valid])
+        seen = simulator.run(batch, repeated.valid)
         drives = np.abs(time_average(np.asarray(seen.drives), repeated.valid))
         alive = np.broadcast_to(batch.alive[:, 0], seen.mean_rates.shape)
         afferent = self.afferent * batch.input_gain[:, 0]
@@ -123,7 +121,7 @@ class Probe:
         before = np.abs(self.network.w_rec.T)
         after = np.repeat(before[None], len(strength), axis=0)
         if len(rows := simulator.model.stressed_sources):
-            stressed = _stressed_synapses(simulator.weights, simulator.model, batch).stressed[0]
+            stressed = simulator.synapses(batch).stressed[0]
             after[:, rows] = np.abs(stressed)
         alive = np.broadcast_to(batch.alive[:, 0], after.shape[:2])
         after *= alive[:, :, None]

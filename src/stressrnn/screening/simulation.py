@@ -42,7 +42,7 @@ def responses(
             perturb a network even at a magnitude of 0.
         n_trials: Trials under each condition.
         seed: Sets the trials, the state noise and the draws of the stress.
-        engine: auto, native or jax.
+        engine: auto, native, jax or gpu.
         workers: Cores to use. By default, all.
 
     Returns:
@@ -70,7 +70,7 @@ def responses(
     def respond(run: tuple[int, str, float], advance: cores.Advance) -> pd.Series:
         k, its_seed = run[0], seeds.derive(seed, run[0])
         [simulator] = simulators_for([networks[k]], task, conditions[run[1:]], [its_seed], engine)
-        return measured([(simulator, its_seed)], task, n_trials, 1, advance)[0]
+        return measured(simulator, task, its_seed, n_trials, 1, advance)
 
     runs = [(k, *condition) for k in range(len(networks)) for condition in conditions]
     values = cores.spread(respond, runs, workers, len(runs) * n_trials, "Simulating")

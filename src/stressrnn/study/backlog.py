@@ -1,11 +1,12 @@
 """What a plan still needs, given what its run folder holds."""
 
 import dataclasses
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from stressrnn._util import files, seeds, user_code
+from stressrnn.engine import choice
 from stressrnn.study import estimate, jobs
+from stressrnn.study.executors.process import Done, Failure
 from stressrnn.study.folder import RunFolder, Stored
 from stressrnn.study.plan import Plan, PlannedCohort, PlannedMeasurement
 from stressrnn.study.survey import AtHand
@@ -20,7 +21,7 @@ class PendingJob:
     purpose: str
     items: list[PlannedMeasurement]
     then: list["PendingJob"] = dataclasses.field(default_factory=list)
-    failures: list[jobs.Failure] = dataclasses.field(default_factory=list)
+    failures: list[Failure] = dataclasses.field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
@@ -34,12 +35,13 @@ class PendingJob:
         cohort, engine = self.planned.cohort, plan.study.settings.engine
         if not self.items:
             return jobs.TrainingJob(cohort, self.indices, engine, self.planned.fingerprint)
+        [k] = self.indices
         return jobs.MeasuringJob(
-            [folder.network_path(name).read_bytes() for name in self.names],
-            [seeds.derive(cohort.network_seed(k), "test") for k in self.indices],
+            folder.network_path(cohort.name(k)).read_bytes(),
+            seeds.derive(cohort.network_seed(k), "test"),
             seeds.derive(cohort.seed, "shared test"),
             self.items,
-            engine,
+            choice.for_measuring(engine),
         )
 
     def parcel(self, job: jobs.Job, plan: Plan) -> jobs.Parcel:
@@ -47,15 +49,15 @@ class PendingJob:
         workspace = plan.workspace if own_task or own_items or plan.operators else None
         return jobs.Parcel(user_code.pickled((job, plan.operators)), workspace)
 
-    def store(self, job: jobs.Job, done: jobs.Done, folder: RunFolder) -> None:
-        for k, (name, value) in enumerate(zip(self.names, done.values, strict=True)):
+    def store(self, job: jobs.Job, done: Done, folder: RunFolder) -> None:
+        for name, value in zip(self.names, done.values, strict=True):
             if isinstance(job, jobs.TrainingJob):
                 content, origin = value
                 folder.add(
                     name, Stored(files.sha256(content), {}, [done.versions], origin), content
                 )
             else:
-                folder.add(name, Stored(files.sha256(job.networks[k]), value, [done.versions]))
+                folder.add(name, Stored(files.sha256(job.network), value, [done.versions]))
 
     def followers(self, folder: RunFolder) -> list["PendingJob"]:
         """`then`, now that this is done. Old results stand if training gave the same network."""
@@ -63,20 +65,19 @@ class PendingJob:
             return []
         stored = (set(folder.stored(name).results) for name in self.names)
         keys = dict(zip(self.indices, stored, strict=True))
-        return list(_measuring(self.planned, keys, len(self.indices)))
+        return list(_measuring(self.planned, keys))
 
 
-def pending_jobs(plan: Plan, at_hand: dict[str, AtHand], together: int = 1) -> list[PendingJob]:
+def pending_jobs(plan: Plan, at_hand: dict[str, AtHand]) -> list[PendingJob]:
     """The jobs that can start now. Cohorts take turns, so an unfinished run has some of each."""
-    ready = []
+    ready, together = [], choice.most_together(plan.study.settings.engine)
     for planned in plan.cohorts.values():
         stored = [at_hand[planned.cohort.name(k)] for k in range(planned.size)]
-        size = 1 if planned.cohort.files else together
-        for batch in _batches([k for k, each in enumerate(stored) if each.to_train], size):
-            then = _measuring(planned, {k: stored[k].keys for k in batch}, size)
+        for batch in _batches([k for k, each in enumerate(stored) if each.to_train], together):
+            then = _measuring(planned, {k: stored[k].keys for k in batch})
             ready.append(PendingJob(planned, batch, "train", [], list(then)))
         trained = {k: each.keys for k, each in enumerate(stored) if not each.to_train}
-        ready += _measuring(planned, trained, size)
+        ready += _measuring(planned, trained)
     return sorted(ready, key=lambda pending: (pending.indices[0], -pending.cost))
 
 
@@ -84,18 +85,12 @@ def with_followers(first: Sequence[PendingJob]) -> list[PendingJob]:
     return [each for pending in first for each in (pending, *pending.then)]
 
 
-def _measuring(
-    planned: PlannedCohort, stored: dict[int, set[str]], size: int
-) -> Iterator[PendingJob]:
-    for experiment, items in planned.items.items():
-        by_need = defaultdict(list)
-        for k, keys in stored.items():
-            missing = planned.wanted(k) - keys
-            need = [position for position, item in enumerate(items) if item.key in missing]
-            by_need[tuple(need)].append(k)
-        for positions, indices in by_need.items():
-            for batch in _batches(indices, size) if positions else ():
-                yield PendingJob(planned, batch, experiment, [items[n] for n in positions])
+def _measuring(planned: PlannedCohort, stored: dict[int, set[str]]) -> Iterator[PendingJob]:
+    for k, keys in stored.items():
+        missing = planned.wanted(k) - keys
+        for experiment, items in planned.items.items():
+            if needed := [item for item in items if item.key in missing]:
+                yield PendingJob(planned, [k], experiment, needed)
 
 
 def _batches(indices: list[int], size: int) -> list[list[int]]:

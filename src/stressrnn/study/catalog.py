@@ -26,6 +26,7 @@ _PLACES = {
     "behaviour": "experiments.open_questions.behaviour:Behaviour",
     "dose_response": "experiments.open_questions.dose_response:DoseResponse",
     "sweep": "replication.sweep:Sweep",
+    "recipes": "experiments.controls.recipes:Recipes",
     "combinations": "experiments.open_questions.combinations:Combinations",
     "recovery": "experiments.open_questions.recovery:Recovery",
     "plasticity": "experiments.open_questions.plasticity:Plasticity",

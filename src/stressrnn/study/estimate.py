@@ -10,6 +10,7 @@ import pandas as pd
 from stressrnn import examples, stress
 from stressrnn._util.progress import duration
 from stressrnn.analysis.evaluation import evaluate
+from stressrnn.engine.gpu_engine import GpuEngine, fits_the_kernel
 from stressrnn.engine.jax_engine import JaxEngine
 from stressrnn.study.plan import Plan, PlannedCohort, PlannedMeasurement
 from stressrnn.tasks import DelayedComparison
@@ -19,6 +20,7 @@ from stressrnn.tasks.catalog import TaskSpec
 _TRAINING_TRIAL = 2.4
 _JAX_ENGINE = 8.0
 _JOB = 500
+_CARD_SECONDS, _CARD_SECONDS_WITHOUT_KERNEL = 2.8e-6, 9e-6  # for a training trial
 _TIMED_TRIALS = 1000
 _RESULT_BYTES, _REPORT_BYTES = 1_000, 5_000_000
 
@@ -74,6 +76,20 @@ def cost(planned: PlannedCohort, items: Sequence[PlannedMeasurement]) -> float:
     size = cohort.labels(0)["n_units"] / 200
     per_trial = 0.2 + 0.45 * size + 0.35 * size**2  # larger networks learn sparser activity
     return _JOB + trials * per_trial * (_JAX_ENGINE if JaxEngine.name in planned.engines else 1)
+
+
+def card_seconds(planned: PlannedCohort) -> float:
+    """Of training one group on a GPU, scaled from an H100. A group costs the same when not full."""
+    cohort = planned.cohort
+    size = cohort.circuit.n_units / 200
+    stress = cohort.trained_under.operator()
+    is_timed = bool(stress and stress.epochs)
+    has_kernel = not is_timed and fits_the_kernel(
+        next(cohort.examples()).cells, cohort.circuit.n_units
+    )
+    per_trial = _CARD_SECONDS if has_kernel else _CARD_SECONDS_WITHOUT_KERNEL * max(size, size**2)
+    trials = cohort.recipe.steps * cohort.recipe.batch_size * _length(cohort.task)
+    return GpuEngine.group_sizes[0] * trials * per_trial
 
 
 def seconds_per_cost(engine: str) -> float:

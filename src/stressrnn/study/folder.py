@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import gzip
 import io
 import json
@@ -24,6 +25,7 @@ MARKER, PLAN, RESOLVED = "stressrnn.json", "plan.json", "resolved.toml"
 _REPORT = ("report.html", "versions.json", "tables", "figures")
 _REPORT_FILE = re.compile(r"report\.html|versions\.json|(tables|figures)/[\w.-]+")
 _LISTING = ".report.json"
+_NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP
 
 
 @dataclasses.dataclass
@@ -107,18 +109,34 @@ class RunFolder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """The system drops this lock when its process ends, however it ends."""
-        lock = filelock.FileLock(self.path / ".stressrnn.lock")
+        """One run at a time writes to a folder."""
         try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise RunError(f"another run is writing to {self.path}. Wait, or stop it.") from None
+            lock = self._acquired(filelock.FileLock(self.path / ".stressrnn.lock"))
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            lock = self._acquired(filelock.SoftFileLock(self.path / ".stressrnn.running"))
         try:
             for partial in self.path.rglob(f".*{files.PARTIAL_SUFFIX}"):
                 partial.unlink()
             yield
         finally:
             lock.release()
+
+    def _acquired(self, lock: filelock.BaseFileLock) -> filelock.BaseFileLock:
+        """The system drops its locks when a process ends, however it ends.
+
+        Some network disks have none. The lock is then a file that names its process, and only the
+        same machine can tell that this has died.
+        """
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise RunError(
+                f"another run is writing to {self.path}. Wait, or stop it. If it has crashed on "
+                f"another machine, delete {lock.lock_file}."
+            ) from None
+        return lock
 
     def write(self, name: str, content: bytes) -> Path:
         path = self.path / name

@@ -1,4 +1,4 @@
-"""Pure jobs: train some networks, or measure them. They read and write no file."""
+"""Pure jobs: train some networks, or measure one. They read and write no file."""
 
 import contextlib
 import dataclasses
@@ -12,7 +12,6 @@ import traceback
 from typing import Any
 
 import jax
-import threadpoolctl
 
 from stressrnn._util import user_code
 from stressrnn._util.errors import InputError
@@ -21,6 +20,7 @@ from stressrnn.experiments.design import Cohort
 from stressrnn.experiments.measurement import Result, Subject
 from stressrnn.model import network
 from stressrnn.stress import registry
+from stressrnn.study.executors.process import Done, Failure
 from stressrnn.study.folder import origin_of
 from stressrnn.study.plan import PlannedMeasurement
 from stressrnn.study.workspace import Workspace
@@ -63,33 +63,27 @@ class TrainingJob:
 
 @dataclasses.dataclass(frozen=True)
 class MeasuringJob:
-    networks: list[bytes]
-    seeds: list[int]
+    network: bytes
+    seed: int
     shared_seed: int
     items: list[PlannedMeasurement]
     engine: str
 
     def run(self) -> list[dict[str, Result]]:
-        subjects = [
-            Subject(
-                network.read(io.BytesIO(file), "a network"), seed, self.shared_seed, self.engine
-            )
-            for file, seed in zip(self.networks, self.seeds, strict=True)
-        ]
-        taken = {item.key: _take(item, subjects) for item in self.items}
-        return [{key: each[k] for key, each in taken.items()} for k in range(len(subjects))]
+        read = network.read(io.BytesIO(self.network), "a network")
+        subject = Subject(read, self.seed, self.shared_seed, self.engine)
+        return [{item.key: _take(item, subject) for item in self.items}]
 
 
-def _take(item: PlannedMeasurement, subjects: list[Subject]) -> list[Result]:
-    """The results, each with what computed it."""
+def _take(item: PlannedMeasurement, subject: Subject) -> Result:
+    """The result, with what computed it."""
     sources = item.sources  # asked for first, since their files are watched from then on
     with choice.engines_used() as engines:
-        results = item.measurement.take_all(subjects, item.task.build())
-    for result in results:
-        result["engine"] = " and ".join(sorted(engines))
-        if read := user_code.files_read(sources):
-            result["read"] = read
-    return json.loads(json.dumps(results, default=_as_plain_value))
+        result = item.measurement.take(subject, item.task.build())
+    result["engine"] = " and ".join(sorted(engines))
+    if read := user_code.files_read(sources):
+        result["read"] = read
+    return json.loads(json.dumps(result, default=_as_plain_value))
 
 
 def _as_plain_value(value: Any) -> Any:
@@ -109,24 +103,8 @@ class Parcel:
     workspace: Workspace | None
 
 
-@dataclasses.dataclass(frozen=True)
-class Done:
-    """One value for each of the job's networks, and what computed them."""
-
-    values: list
-    versions: str
-
-
-@dataclasses.dataclass(frozen=True)
-class Failure:
-    summary: str
-    log: str
-    worth_retrying: bool = True
-
-
 def execute(parcel: Parcel) -> Done | Failure:
     try:
-        _use_one_thread()
         with parcel.workspace.entered() if parcel.workspace else contextlib.nullcontext():
             job, operators = pickle.loads(parcel.pickled)
             with registry.in_use(operators):
@@ -137,13 +115,6 @@ def execute(parcel: Parcel) -> Done | Failure:
         return Failure(
             f"{where}: {summary}" if where else summary, traceback.format_exc(), not bad_input
         )
-
-
-@functools.cache
-def _use_one_thread() -> None:
-    """Sums then round alike however many cores a worker could have had."""
-    importlib.import_module("scipy.linalg")  # its BLAS must be loaded to be limited
-    threadpoolctl.threadpool_limits(1)
 
 
 @functools.cache

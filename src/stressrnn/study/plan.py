@@ -140,7 +140,8 @@ class Plan:
         listed = {}
         for request in requests:
             cohort, measurement = request.cohort, request.measurement
-            engine, fingerprint = self.study.settings.engine, fingerprints.get(type(measurement))
+            engine = choice.for_measuring(self.study.settings.engine)
+            fingerprint = fingerprints.get(type(measurement))
             key = measurement.key(request.task, cohort, engine, fingerprint)
             planned = self.cohorts.get(cohort.identity) or self._add_cohort(request)
             if _trials_fingerprint(cohort) != planned.fingerprint:
@@ -214,7 +215,8 @@ class Plan:
             planned.engines.add(self._engine(cohort, tested or Stress()).name)
 
     def _engine(self, cohort: Cohort, stress: Stress) -> Engine:
-        return choice.able_to_run(self.study.settings.engine, stress.features() | cohort.features)
+        on_the_cores = choice.for_measuring(self.study.settings.engine)
+        return choice.able_to_run(on_the_cores, stress.features() | cohort.features)
 
     def _apply_cohort_tables(self) -> None:
         groups = {request["group"] for each in self._experiments for request in each["requests"]}
@@ -266,7 +268,7 @@ def _what_it_gives(request: Request, setup: Setup) -> str:
     task = request.task.build()
     subject = Subject(Network.create(task, **dict(setup.circuit)), 0, 0, "auto")
     try:
-        [result] = request.measurement.take_all([subject], task)
+        result = request.measurement.take(subject, task)
     except Exception as error:  # it need not work on such a network
         if isinstance(error, Misdefined):
             raise

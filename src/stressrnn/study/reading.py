@@ -70,10 +70,10 @@ class Study:
         }
 
 
-def read(study: StudyLike, networks: int | None = None) -> Study:
-    """From a file, a preset's name or a dict. `networks` replaces all its numbers of networks."""
+def read(study: StudyLike, networks: int | None = None, engine: str | None = None) -> Study:
+    """From a file, a preset's name or a dict. The other arguments replace what it says."""
     if isinstance(study, Mapping):
-        return _checked(study, None, Path.cwd(), networks)
+        return _checked(study, None, Path.cwd(), networks, engine)
     if not isinstance(study, str | Path):
         raise not_a("a study: a TOML file, a preset's name or a dict", study)
     path = Path(study).expanduser()
@@ -81,22 +81,28 @@ def read(study: StudyLike, networks: int | None = None) -> Study:
         path = presets.path(str(study))
     content = files.read_small(path, limits.STUDY_FILE_BYTES)
     with place(str(path) if path.parent != presets.FOLDER else path.stem):
-        return _checked(_parse(content), path.stem, path.parent.resolve(), networks)
+        return _checked(_parse(content), path.stem, path.parent.resolve(), networks, engine)
 
 
-def _checked(table: Mapping[str, Any], name: str | None, home: Path, networks: int | None) -> Study:
+def _checked(
+    table: Mapping[str, Any], name: str | None, home: Path, networks: int | None, engine: str | None
+) -> Study:
     user_code.forget()
     with user_code.inside(home):
         settings = StudyFile(**table)
         with place("figures"):
             settings.figures.check_font()
+        if engine is not None:
+            settings = settings.replace(engine=engine)
         if networks is not None:
             named = [cohort.replace(networks=None) for cohort in settings.cohort if cohort.name]
             settings = settings.replace(networks=networks, cohort=named)
         setup = Setup(seed=settings.seed, folder=home).changed_by(settings)
         setup = dataclasses.replace(setup, declared=_declared(settings.cohort, setup))
         name = name or files.slug(settings.title or "study")
-        return Study(name, settings, setup, _entries(settings.experiment))
+        entries = _entries(settings.experiment)
+        setup = dataclasses.replace(setup, experiments={e.name: e.experiment for e in entries})
+        return Study(name, settings, setup, entries)
 
 
 def _parse(content: bytes) -> dict[str, Any]:
@@ -111,7 +117,7 @@ def _parse(content: bytes) -> dict[str, Any]:
 def _entries(tables: tuple[dict[str, Any], ...]) -> list[Entry]:
     if not tables:
         raise InputError(f"it has no [[experiment]]. Valid kinds: {', '.join(KINDS)}.")
-    entries, taken = [], {health.NAME}
+    entries, taken = [], {health.NAME, "paper_numbers"}
     for number, table in enumerate(tables, 1):
         with place(f"experiment {number}"):
             kind, settings = split_kind(table)

@@ -1,6 +1,8 @@
 """`run_study`, and `plan_study`, which only says what that would take."""
 
 import contextlib
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +13,12 @@ from stressrnn._util import files, limits
 from stressrnn._util.errors import InputError, RunError, suggests_keywords
 from stressrnn._util.progress import JobProgress, someone_is_watching
 from stressrnn._util.settings import as_list
-from stressrnn.engine import compiled_engine
+from stressrnn.engine import choice, compiled_engine
 from stressrnn.engine.compiled_engine import CompiledEngine
+from stressrnn.engine.gpu_engine import GpuEngine
 from stressrnn.study import backlog, estimate, reading, schedule
 from stressrnn.study.backlog import PendingJob
-from stressrnn.study.executors import cluster, local
+from stressrnn.study.executors import cluster, local, slurm
 from stressrnn.study.export import open_folder
 from stressrnn.study.folder import RunFolder
 from stressrnn.study.plan import Plan
@@ -30,6 +33,7 @@ def run_study(
     out: str | Path | None = None,
     *,
     networks: int | None = None,
+    engine: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     reuse: Any = (),
@@ -42,6 +46,7 @@ def run_study(
             and each `experiment` can be an object of yours, or its class.
         out: The run folder. By default `runs/` and the study's name.
         networks: Replaces every number of networks in the study.
+        engine: Replaces the study's. With `gpu`, the cards train while the cores measure.
         workers: Processes on this machine. By default, one for each core.
         scheduler: The address of a Dask scheduler to run on instead.
         reuse: Run folders or exports from which to take matching networks and results.
@@ -71,8 +76,14 @@ def run_study(
         raise InputError("workers is for this machine, and scheduler for a cluster. Give one.")
     workers = _checked(workers)
     with local.off_the_gpu():
-        plan = Plan(reading.read(study, networks))
+        plan = Plan(reading.read(study, networks, engine))
     others = _other_folders(plan, reuse)
+    on_a_cluster = scheduler or (plan.study.settings.cluster and not workers)
+    if on_a_cluster and plan.study.settings.engine == GpuEngine.name:
+        raise InputError(
+            "a cluster's workers stay on their cores. For the engine gpu, run the study itself on "
+            "a node with cards, without [cluster] or a scheduler."
+        )
     if _lacks_the_kernel(plan):
         tell(compiled_engine.NOT_BUILT)
     folder = RunFolder.create(_path(out, plan))
@@ -81,8 +92,7 @@ def run_study(
         _adopt(folder, plan)
         failed = []
         if backlog.pending_jobs(plan, at_hand):
-            with contextlib.closing(_executor(plan, folder, workers, scheduler)) as executor:
-                failed = _compute(plan, at_hand, folder, executor, shown)
+            failed = _compute(plan, at_hand, folder, workers, scheduler, shown)
         else:
             tell(f"All {plan.n_networks:,} networks are trained and measured already.")
         if folder.earlier:
@@ -104,13 +114,14 @@ def plan_study(
     out: str | Path | None = None,
     *,
     networks: int | None = None,
+    engine: str | None = None,
     workers: int | None = None,
     reuse: Any = (),
 ) -> estimate.Estimate:
     """Check a study, and say what is left to do. Nothing is written.
 
     Args:
-        study, out, networks, workers, reuse: As for `run_study`.
+        study, out, networks, engine, workers, reuse: As for `run_study`.
 
     Returns:
         An `Estimate`.
@@ -119,18 +130,21 @@ def plan_study(
         >>> print(sr.plan_study("paper").cohorts["networks"].sum())
         1100
     """
-    workers = _checked(workers) or local.usual_workers()
     with local.off_the_gpu():
-        plan = Plan(reading.read(study, networks))
+        plan = Plan(reading.read(study, networks, engine))
+        asked = plan.study.settings.engine
+        has_a_card = asked == GpuEngine.name
+        workers = _checked(workers) or local.usual_workers(n_cards=has_a_card)
         path = _path(out, plan)
         RunFolder.check_usable(path)
         notes = [compiled_engine.NOT_BUILT] if _lacks_the_kernel(plan) else []
         survey = Survey(plan, RunFolder(path), _other_folders(plan, reuse), copy=False)
         at_hand = survey.at_hand(notes.append)
         every = backlog.with_followers(backlog.pending_jobs(plan, at_hand))
-        cost = sum(pending.cost for pending in every)
-        engine = plan.study.settings.engine if compiled_engine.kernel() else "jax"
-        seconds = cost * estimate.seconds_per_cost(engine) if cost else 0
+        on_the_card = [pending for pending in every if has_a_card and not pending.items]
+        cost = sum(pending.cost for pending in every if pending.items or not has_a_card)
+        engine = choice.for_measuring(asked) if compiled_engine.kernel() else "jax"
+        seconds = cost * estimate.seconds_per_cost(engine) / workers if cost else 0
     cohorts = pd.DataFrame(
         {
             "cohort": f"{each.cohort.label}-{each.cohort.identity}",
@@ -142,10 +156,10 @@ def plan_study(
     return estimate.Estimate(
         cohorts=cohorts,
         to_measure=_networks_in(every),
-        seconds=seconds / workers,
+        seconds=max(seconds, sum(estimate.card_seconds(job.planned) for job in on_the_card)),
         megabytes=estimate.disk_bytes(plan) / 1e6,
         workers=workers,
-        engine=_engines_in_words(plan),
+        engine=_engines_in_words(plan) + (", and one H100 to train" if on_the_card else ""),
         out=path,
         notes=notes,
     )
@@ -178,31 +192,49 @@ def _adopt(folder: RunFolder, plan: Plan) -> None:
         log.unlink()
 
 
-def _executor(
-    plan: Plan, folder: RunFolder, workers: int | None, scheduler: str | None
-) -> local.Executor:
-    settings = plan.study.settings
-    if scheduler:
-        return cluster.connect(scheduler)
-    if settings.cluster and workers is None:
-        return cluster.SlurmExecutor(settings.cluster)
-    stays_on_the_cpu = settings.engine == CompiledEngine.name
-    gpus = [] if stays_on_the_cpu else local.visible_gpus()
-    return local.LocalPool(workers, gpus, folder.path / "logs")
-
-
 def _compute(
-    plan: Plan, at_hand: dict[str, AtHand], folder: RunFolder, executor: local.Executor, shown: bool
+    plan: Plan,
+    at_hand: dict[str, AtHand],
+    folder: RunFolder,
+    workers: int | None,
+    scheduler: str | None,
+    shown: bool,
 ) -> list[PendingJob]:
     """Returns the jobs that failed."""
-    ready = backlog.pending_jobs(plan, at_hand, executor.together)
+    settings, logs = plan.study.settings, folder.path / "logs"
+    ready = backlog.pending_jobs(plan, at_hand)
     every = backlog.with_followers(ready)
     to_train = _networks_in([pending for pending in ready if not pending.items])
-    engines = "the JAX engine" if executor.together > 1 else _engines_in_words(plan)
-    with JobProgress([pending.cost for pending in every], shown) as progress:
+    cards = local.visible_cards() if to_train and settings.engine == GpuEngine.name else []
+    progress = JobProgress([pending.cost for pending in every], shown)
+    executor: local.Executor
+    if scheduler:
+        executor = cluster.connect(scheduler)
+    elif settings.cluster and workers is None:
+        executor = slurm.SlurmExecutor(settings.cluster, progress.tell)
+    else:
+        executor = local.on_cores(workers or local.usual_workers(len(cards)), logs)
+        if cards:
+            executor.wake()  # a whole group's networks arrive at once
+    trainer = local.on_cards(cards, logs) if cards else None
+    with progress, _closing(executor), _closing(trainer):
+        where = f"Training on {trainer.description}, and measuring" if trainer else "Running"
         left = estimate.left_to_do(to_train, _networks_in(every))
-        progress.tell(f"{left} Running on {executor.description}, {engines}.")
-        return schedule.work_through(ready, executor, folder, plan, progress)
+        progress.tell(f"{left} {where} on {executor.description}, {_engines_in_words(plan)}.")
+        return schedule.work_through(ready, executor, trainer, folder, plan, progress)
+
+
+@contextlib.contextmanager
+def _closing(executor: local.Executor | None) -> Iterator[None]:
+    """A failure to shut down must cost neither the report, nor the error that ended the run."""
+    try:
+        yield
+    finally:
+        try:
+            if executor:
+                executor.close()
+        except Exception as error:
+            warnings.warn(f"The workers did not shut down cleanly: {error}", stacklevel=1)
 
 
 def _networks_in(jobs: list[PendingJob]) -> int:
@@ -210,7 +242,10 @@ def _networks_in(jobs: list[PendingJob]) -> int:
 
 
 def _lacks_the_kernel(plan: Plan) -> bool:
-    return compiled_engine.kernel() is None and plan.study.settings.engine == "auto"
+    return (
+        compiled_engine.kernel() is None
+        and choice.for_measuring(plan.study.settings.engine) == "auto"
+    )
 
 
 def _engines_in_words(plan: Plan) -> str:

@@ -7,47 +7,71 @@ from stressrnn._util import files
 from stressrnn._util.progress import JobProgress
 from stressrnn.study.backlog import PendingJob
 from stressrnn.study.executors.local import Executor
+from stressrnn.study.executors.process import Done, Failure
 from stressrnn.study.folder import RunFolder
-from stressrnn.study.jobs import Done, Failure, Job
+from stressrnn.study.jobs import Job
 from stressrnn.study.plan import Plan
 
 ATTEMPTS = 3
 
 
+class _Lane:
+    """The jobs that one executor has, and those that wait for it."""
+
+    def __init__(self, executor: Executor) -> None:
+        self.executor = executor
+        self.waiting: deque[PendingJob] = deque()
+        self.running: dict[Future[Done | Failure], tuple[PendingJob, Job]] = {}
+
+    def fill(self, folder: RunFolder, plan: Plan) -> None:
+        capacity = self.executor.capacity()
+        while self.waiting and len(self.running) < capacity:
+            pending = self.waiting.popleft()
+            job = pending.job(folder, plan)
+            self.running[self.executor.submit(pending.parcel(job, plan))] = pending, job
+
+
 def work_through(
     pending_jobs: list[PendingJob],
     executor: Executor,
+    cards: Executor | None,
     folder: RunFolder,
     plan: Plan,
     progress: JobProgress,
 ) -> list[PendingJob]:
-    """Returns the pending_jobs that failed for good. All else is stored."""
-    waiting, failed = deque(pending_jobs), []
-    running: dict[Future[Done | Failure], tuple[PendingJob, Job]] = {}
-    while waiting or running:
-        capacity = executor.capacity()
-        while waiting and len(running) < capacity:
-            pending = waiting.popleft()
-            job = pending.job(folder, plan)
-            running[executor.submit(pending.parcel(job, plan))] = pending, job
-        for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-            (pending, job), outcome = running.pop(future), future.result()
+    """Returns the jobs that failed for good. All else is stored. Any `cards` do the training."""
+    measuring = _Lane(executor)
+    training = _Lane(cards) if cards else measuring
+    lanes, failed = {measuring, training}, []
+
+    def lane_of(pending: PendingJob) -> _Lane:
+        return measuring if pending.items else training
+
+    for pending in pending_jobs:
+        lane_of(pending).waiting.append(pending)
+    while any(lane.waiting or lane.running for lane in lanes):
+        for lane in lanes:
+            lane.fill(folder, plan)
+        running = {future: lane for lane in lanes for future in lane.running}
+        finished = wait(running, timeout=1, return_when=FIRST_COMPLETED).done
+        for future in finished:
+            (pending, job), outcome = running[future].running.pop(future), future.result()
             if isinstance(outcome, Done):
                 pending.store(job, outcome, folder)
                 followers = pending.followers(folder)
-                waiting.extendleft(followers)
+                measuring.waiting.extendleft(followers)
                 progress.replace(_costs(pending.then), _costs(followers))
                 progress.advance(pending.cost)
                 continue
             pending.failures.append(outcome)
             if outcome.worth_retrying and len(pending.failures) < ATTEMPTS:
                 progress.tell(f"Retrying {_title(pending)}: {outcome.summary}")
-                waiting.appendleft(pending)
+                lane_of(pending).waiting.appendleft(pending)
             else:
                 failed.append(pending)
                 progress.tell(_record_failure(pending, folder))
                 progress.replace(_costs([pending, *pending.then]), [])
-        progress.refresh()
+        progress.refresh(None if finished else executor.standstill())
     return failed
 
 

@@ -102,7 +102,7 @@ class StudyFile(Overrides):
     networks: Count = 50
     """Networks in each cohort."""
     engine: Annotated[str, one_of(ENGINES, "engine")] = "auto"
-    """auto, native or jax. Once one is named, work that another did is done again."""
+    """auto, native, jax or gpu. Once one is named, work that another did is done again."""
     reuse: Annotated[tuple[Folder, ...], BeforeValidator(as_list)] = ()
     """Run folders or exports to take matching networks and results from."""
     figures: Look = Look()

@@ -11,10 +11,19 @@ from pydantic import AfterValidator
 
 from stressrnn._util import limits, seeds
 from stressrnn._util.errors import InputError
-from stressrnn._util.settings import Many, Name, NonNegative, Positive, Range, as_list, keyed
+from stressrnn._util.settings import (
+    Fraction,
+    Many,
+    Name,
+    NonNegative,
+    Positive,
+    Range,
+    as_list,
+    keyed,
+)
 from stressrnn.tasks import neurogym_answers, neurogym_episodes, neurogym_metadata
 from stressrnn.tasks.neurogym_answers import Answers, ChoiceAnswers
-from stressrnn.tasks.neurogym_episodes import Episode, Player
+from stressrnn.tasks.neurogym_episodes import GymTrial, Player
 from stressrnn.tasks.task import Task
 from stressrnn.tasks.trials import Trials, time_average
 
@@ -41,6 +50,8 @@ class NeuroGym(Task):
     Only actions that are ever the right answer compete, so "fixate" counts where it means no-go.
     """
 
+    keeps_state = True
+
     name: Annotated[Name, AfterValidator(lambda name: name if "-v" in name else f"{name}-v0")]
     """Such as PerceptualDecisionMaking-v0, yang19.dlygo, or one that you registered."""
     timing: dict[Name, Distribution | Many[NonNegative]] = {}
@@ -48,10 +59,10 @@ class NeuroGym(Task):
     options: dict[str, Any] = {}
     """Further arguments of the environment."""
     trial_ms: Positive | None = None
-    """Length that trials are padded to. By default it is found from 500 trials."""
+    """Length that trials are padded to. By default it is found from its timing and 500 trials."""
     delay_ms: Range[Positive] | None = None
     """Length of the period that is its delay: a number or a range. By default, its own."""
-    evidence: Many[NonNegative] | None = None
+    evidence: Many[Fraction] | None = None
     """Its coherences, as shares from 0 to 1, where it has any. By default, its own."""
 
     carried: ClassVar[tuple[Any, dict[str, Any]] | None] = None
@@ -142,6 +153,7 @@ class NeuroGym(Task):
         self._check_timing(episodes)
         lengths = [len(episode.truth) for episode in episodes]
         steps = max(lengths) + (max(lengths) - min(lengths)) // 2
+        steps = max(steps, self._longest_by_its_timing(episodes))
         steps = self.steps(self.trial_ms, "the trial") if self.trial_ms else steps
         return _Layout(
             limits.count(steps, "a trial's steps", limits.TRIAL_STEPS),
@@ -151,7 +163,23 @@ class NeuroGym(Task):
             neurogym_metadata.shared_names(episodes),
         )
 
-    def _probe(self, n: int, dt_ms: float | None = None, after: int = 0) -> list[Episode]:
+    def _longest_by_its_timing(self, episodes: list[GymTrial]) -> int:
+        """The long tail of an exponential period may hold more than 500 trials show."""
+        ends = {}
+        for core in self._player().cores:
+            for period, timing in core.timing.items():
+                is_named = isinstance(timing, list | tuple) and timing[0] == "truncated_exponential"
+                end = (
+                    (*timing[1], np.inf, np.inf)[2] if is_named else getattr(timing, "vmax", np.inf)
+                )
+                if np.isfinite(end):
+                    ends[period] = int(end // self.dt_ms)
+        return max(
+            len(each.truth) + sum(ends[p] - _length(each, p) for p in ends.keys() & each.periods)
+            for each in episodes
+        )
+
+    def _probe(self, n: int, dt_ms: float | None = None, after: int = 0) -> list[GymTrial]:
         player = self._player(dt_ms)
         player.episodes(after)
         player.seed(seeds.generator(0, "probe"))
@@ -174,7 +202,7 @@ class NeuroGym(Task):
                 f"shorter than one step, so it would be lost. Give dt_ms = {works:g}."
             )
 
-    def _check_that_trials_stand_alone(self, episodes: list[Episode]) -> None:
+    def _check_that_trials_stand_alone(self, episodes: list[GymTrial]) -> None:
         for earlier in (7, 15, 23, 31):
             [first], usual = self._probe(1, after=earlier), episodes[0]
             if np.array_equal(first.observations, usual.observations) and not np.array_equal(
@@ -190,7 +218,7 @@ class NeuroGym(Task):
                     f"{self.name} does not repeat its trials from a seed, so no result would."
                 )
 
-    def _check_timing(self, episodes: list[Episode]) -> None:
+    def _check_timing(self, episodes: list[GymTrial]) -> None:
         """Some environments work a period out for themselves, whatever they are told."""
         for period, asked in keyed(self._timing, self._player().cores[0].timing).items():
             spans = [episode.periods[period] for episode in episodes if period in episode.periods]
@@ -253,5 +281,5 @@ class NeuroGym(Task):
         return neurogym_episodes.registered(self.name)
 
 
-def _length(episode: Episode, period: str) -> int:
+def _length(episode: GymTrial, period: str) -> int:
     return episode.periods[period].stop - episode.periods[period].start

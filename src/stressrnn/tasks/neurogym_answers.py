@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from stressrnn._util.errors import InputError
-from stressrnn.tasks.neurogym_episodes import Episode
+from stressrnn.tasks.neurogym_episodes import GymTrial
 from stressrnn.tasks.task import score_choices
 from stressrnn.tasks.trials import Trials, time_average
 
@@ -32,13 +32,13 @@ class ChoiceAnswers:
     is_unannounced: bool
     """Whether the inputs stand still for a random time before the first answer is due."""
 
-    def targets(self, episode: Episode) -> Float[np.ndarray, "time output"]:
+    def targets(self, episode: GymTrial) -> Float[np.ndarray, "time output"]:
         return np.eye(self.n_outputs)[episode.truth.astype(int)]
 
-    def response(self, episode: Episode) -> Steps:
+    def response(self, episode: GymTrial) -> Steps:
         return _during(episode, list(self.answers))
 
-    def unjudged(self, episode: Episode) -> Steps:
+    def unjudged(self, episode: GymTrial) -> Steps:
         """A network cannot know when such a wait ends, so it may answer at any time in it."""
         steps, due = np.arange(len(episode.truth)), int(self.response(episode).argmax())
         return (steps >= _last_change(episode, due)) & (steps < due) & self.is_unannounced
@@ -64,13 +64,13 @@ class TimedAnswer:
     action: int
     chance: float
 
-    def targets(self, episode: Episode) -> Float[np.ndarray, "time output"]:
+    def targets(self, episode: GymTrial) -> Float[np.ndarray, "time output"]:
         return np.eye(self.n_outputs)[self.action * (episode.truth.cumsum() > 0)]
 
-    def response(self, episode: Episode) -> Steps:
+    def response(self, episode: GymTrial) -> Steps:
         return np.arange(len(episode.truth)) >= _last_change(episode, int(episode.truth.argmax()))
 
-    def unjudged(self, episode: Episode) -> Steps:
+    def unjudged(self, episode: GymTrial) -> Steps:
         return np.zeros(len(episode.truth), bool)
 
     def score(self, trials: Trials, outputs: Outputs) -> Scores:
@@ -91,13 +91,13 @@ class ContinuousAnswer:
     tolerance: float
     chance: float
 
-    def targets(self, episode: Episode) -> Float[np.ndarray, "time output"]:
+    def targets(self, episode: GymTrial) -> Float[np.ndarray, "time output"]:
         return episode.truth.reshape(len(episode.truth), -1)
 
-    def response(self, episode: Episode) -> Steps:
+    def response(self, episode: GymTrial) -> Steps:
         return _during(episode, self.periods)
 
-    def unjudged(self, episode: Episode) -> Steps:
+    def unjudged(self, episode: GymTrial) -> Steps:
         return np.zeros(len(episode.truth), bool)
 
     def score(self, trials: Trials, outputs: Outputs) -> Scores:
@@ -109,7 +109,7 @@ class ContinuousAnswer:
 Answers = ChoiceAnswers | TimedAnswer | ContinuousAnswer
 
 
-def found_in(episodes: list[Episode], n_actions: int | None, name: str) -> Answers:
+def found_in(episodes: list[GymTrial], n_actions: int | None, name: str) -> Answers:
     """`n_actions` is None where actions are continuous."""
     if len({episode.observations.tobytes() for episode in episodes}) == 1:
         raise InputError(f"every trial of {name} has the same inputs, so none tells the answer.")
@@ -158,7 +158,7 @@ def _chance(patterns: list[tuple[int, ...]]) -> float:
     return even if commonest - even < 4 * standard_error else commonest
 
 
-def _timed(episodes: list[Episode], n_actions: int, action: int, name: str) -> TimedAnswer:
+def _timed(episodes: list[GymTrial], n_actions: int, action: int, name: str) -> TimedAnswer:
     dues = [int(episode.truth.argmax()) for episode in episodes]
     waits = np.array([due - _last_change(e, due) for e, due in zip(episodes, dues, strict=True)])
     always_after = np.arange(waits.max() + 1)[:, None]
@@ -168,7 +168,7 @@ def _timed(episodes: list[Episode], n_actions: int, action: int, name: str) -> T
     return TimedAnswer(n_actions, action, float(chance))
 
 
-def _continuous(episodes: list[Episode], periods: list[str], name: str) -> ContinuousAnswer:
+def _continuous(episodes: list[GymTrial], periods: list[str], name: str) -> ContinuousAnswer:
     def means(among: list[str]) -> Float[np.ndarray, "trial output"]:
         answers = (e.truth[_during(e, among)].astype(float) for e in episodes)
         return np.array([each.mean(axis=0).ravel() for each in answers if len(each)] or [[0]])
@@ -186,14 +186,14 @@ def _continuous(episodes: list[Episode], periods: list[str], name: str) -> Conti
     )
 
 
-def _during(episode: Episode, periods: list[str]) -> Steps:
+def _during(episode: GymTrial, periods: list[str]) -> Steps:
     steps = np.zeros(len(episode.truth), bool)
     for period in periods:
         steps[episode.periods.get(period, slice(0))] = True
     return steps
 
 
-def _last_change(episode: Episode, step: int) -> int:
+def _last_change(episode: GymTrial, step: int) -> int:
     """The step since which the inputs have been as they are at `step`."""
     differs = (episode.observations[:step] != episode.observations[step]).any(axis=1)
     return int(np.flatnonzero(differs)[-1] + 1) if differs.any() else 0

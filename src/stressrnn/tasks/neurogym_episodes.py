@@ -1,6 +1,7 @@
 """Making one of NeuroGym's environments, with its wrappers, and reading its trials."""
 
 import dataclasses
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +16,7 @@ _HARMLESS_WRAPPERS = ("OrderEnforcing", "PassiveEnvChecker", "TimeLimit", "React
 
 
 @dataclasses.dataclass(frozen=True)
-class Episode:
+class GymTrial:
     observations: Float[np.ndarray, "time input"]
     truth: Shaped[np.ndarray, "time ..."]
     """The right action at each step."""
@@ -53,7 +54,9 @@ def _is_gymnasiums(spec: Any) -> bool:
 def made(spec: Any, dt_ms: float, options: Mapping[str, Any]) -> Any:
     gym = require("neurogym.envs.registration", extra="neurogym").gym
     try:
-        return gym.make(spec, disable_env_checker=True, dt=dt_ms, **options)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*render_modes")  # nothing is rendered here
+            return gym.make(spec, disable_env_checker=True, dt=dt_ms, **options)
     except TypeError as error:
         raise InputError(f"options: {str(error).partition(' was raised')[0]}.") from None
 
@@ -90,10 +93,10 @@ class Player:
         for part in (*self.cores, *schedules):
             part.seed(int(rng.integers(2**32)))
 
-    def episodes(self, n: int) -> list[Episode]:
+    def episodes(self, n: int) -> list[GymTrial]:
         return [self._next() for _ in range(n)]
 
-    def _next(self) -> Episode:
+    def _next(self) -> GymTrial:
         for core in self.cores:
             core.start_ind.clear()
         try:
@@ -106,7 +109,7 @@ class Player:
         if np.ndim(getattr(core, "ob", 0)) != 2:
             raise InputError(f"{self.name} has no vector of inputs.")
         periods = {name: slice(start, core.end_ind[name]) for name, start in core.start_ind.items()}
-        episode = Episode(core.ob, core.gt, periods, dict(variables or {}))
+        episode = GymTrial(core.ob, core.gt, periods, dict(variables or {}))
         return _as_a_race(episode, self._racing.end_on_stimulus) if self._racing else episode
 
 
@@ -117,14 +120,14 @@ def _layers_of(environment: Any) -> list[Any]:
     return [environment, *(layer for each in inner for layer in _layers_of(each))]
 
 
-def _as_a_race(episode: Episode, ends_with_the_stimulus: bool) -> Episode:
+def _as_a_race(episode: GymTrial, ends_with_the_stimulus: bool) -> GymTrial:
     """Under NeuroGym's wrapper ReactionTime, the answer is due from the stimulus's second step."""
     stimulus, decision = episode.periods["stimulus"], episode.periods["decision"]
     end, truth = stimulus.stop if ends_with_the_stimulus else decision.stop, episode.truth.copy()
     truth[stimulus.start + 1 :] = truth[decision.start]
     periods = {name: span for name, span in episode.periods.items() if span.stop <= stimulus.stop}
     periods["decision"] = slice(stimulus.start + 1, end)
-    return Episode(episode.observations[:end], truth[:end], periods, episode.variables)
+    return GymTrial(episode.observations[:end], truth[:end], periods, episode.variables)
 
 
 def _refuse_a_known_flaw(core: Any) -> None:

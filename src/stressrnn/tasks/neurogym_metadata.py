@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Shaped
 
-from stressrnn.tasks.neurogym_episodes import Episode
+from stressrnn.tasks.neurogym_episodes import GymTrial
 
 Metadata = dict[str, Shaped[np.ndarray, "trial ..."]]
 _COMPARED = (("v1", "v2"), ("duration1", "duration2"))
@@ -13,7 +13,7 @@ _ANGLES_HELD = ("sample_theta", "sample", "theta1")
 _OTHERS_HELD = ("v1", "duration1", "sample_category", "sample1", "measure", "interval")
 
 
-def shared_names(episodes: list[Episode]) -> list[str]:
+def shared_names(episodes: list[GymTrial]) -> list[str]:
     """The variables that every trial has, as numbers or text of one shape."""
 
     def form(value: Any) -> tuple[Any, ...] | None:
@@ -27,7 +27,7 @@ def shared_names(episodes: list[Episode]) -> list[str]:
     return [name for name, seen in forms.items() if len(seen) == 1 and None not in seen]
 
 
-def of(episodes: list[Episode], names: list[str], answers: list[int], dt_ms: float) -> Metadata:
+def of(episodes: list[GymTrial], names: list[str], answers: list[int], dt_ms: float) -> Metadata:
     """`answers` are the rivals, where a trial has one choice."""
     own = {name: np.array([episode.variables[name] for episode in episodes]) for name in names}
     ours: Metadata = {}
@@ -42,7 +42,7 @@ def of(episodes: list[Episode], names: list[str], answers: list[int], dt_ms: flo
     return ours | own
 
 
-def delay_of(episode: Episode) -> str | None:
+def delay_of(episode: GymTrial) -> str | None:
     """The period that stands for the delay: the first that is so called."""
     return (
         "delay"

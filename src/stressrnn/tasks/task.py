@@ -4,6 +4,7 @@ import functools
 import math
 import threading
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -17,7 +18,6 @@ from stressrnn.tasks.trials import Trials, time_average
 _BLOCK_TRIALS = 1000
 _BLOCK_VALUES = 2**22
 _REPEATED_TRIALS, _FINGERPRINT_TRIALS = 64, 256
-# Cohorts run on several threads, and a task may keep a state, as NeuroGym's do.
 _ONE_AT_A_TIME = threading.RLock()
 
 
@@ -49,6 +49,7 @@ class Task(Settings):
     medians: ClassVar[tuple[str, ...]] = ()
     # Where trials are of a few kinds, as go and no-go are, a median would jump from one to another.
     typical: ClassVar[Literal["median", "interquartile mean"]] = "interquartile mean"
+    keeps_state: ClassVar[bool] = False
 
     def __init__(self, /, **settings: Any) -> None:
         super().__init__(**settings)
@@ -131,7 +132,7 @@ class Task(Settings):
         """`score`, checked. A trial whose outputs are not finite is wrong."""
         finite = np.isfinite(outputs)
         clean = outputs if finite.all() else np.where(finite, outputs, 0)
-        with _ONE_AT_A_TIME:
+        with self._turn():
             scores = {name: np.asarray(v, float) for name, v in self.score(trials, clean).items()}
         if trials is not self.example and set(scores) != set(self.scores):
             raise InputError(
@@ -253,8 +254,13 @@ class Task(Settings):
             )
         return trials
 
+    def _turn(self) -> AbstractContextManager[Any]:
+        """Cohorts run on several threads, and a task may keep a state, as NeuroGym's do."""
+        keeps_none = type(self).__module__.startswith("stressrnn.") and not self.keeps_state
+        return nullcontext() if keeps_none else _ONE_AT_A_TIME
+
     def _checked_draw(self, n: int, rng: np.random.Generator) -> Trials:
-        with _ONE_AT_A_TIME:
+        with self._turn():
             trials = self.draw(n, rng)
         if not isinstance(trials, Trials) or len(trials) != n:
             raise InputError(f"{type(self).__name__}.draw(n, rng) must return Trials of length n.")

@@ -8,11 +8,13 @@ from stressrnn._util import seeds as streams
 from stressrnn._util.errors import InputError, not_a, suggests_keywords
 from stressrnn._util.settings import as_list
 from stressrnn.engine import choice
-from stressrnn.engine.simulator import Ensemble, Simulator, check_cohort, simulators_for
+from stressrnn.engine.simulator import Simulator, check_cohort, simulators_for
 from stressrnn.model.network import Network
 from stressrnn.stress import Stress
 from stressrnn.stress.combined import checked_stress
 from stressrnn.tasks.task import Task, check_task
+from stressrnn.training import group
+from stressrnn.training.constraints import Constraints
 from stressrnn.training.loop import Own, Trained, Trainer, unused_seed
 from stressrnn.training.optimiser import Loss
 from stressrnn.training.recipe import Recipe
@@ -58,7 +60,7 @@ def train(
         clip_norm: Largest global norm of a gradient.
         rate_penalty: Weight of the mean squared rate in the loss.
         dropout: Each trial silences a random share of the units, drawn from 0 to this: a number,
-            or a dict by population. `{"e": 0.2, "i": 0.3}` leaves no single unit indispensable.
+            or a dict by population. `{"e": 0.2, "i": 0.5}` makes no single unit indispensable.
         dale: How signs are kept. With `rectify` a weight at zero stays there, and with `clip` it
             can regrow.
         frozen: What stays as it is: names of arrays or pathways, such as `["w_in", "i_to_e"]`, or
@@ -71,7 +73,7 @@ def train(
             rate's decay. Gradients are still clipped, and signs kept.
         validate_every: Steps between tests on held-out trials, which change no weight.
         snapshots_at: Numbers of steps after which to keep a copy of the network.
-        engine: auto, native or jax.
+        engine: auto, native, jax or gpu.
 
     Returns:
         A `Trained`, which holds the new network as `.network`.
@@ -131,7 +133,7 @@ def train_cohort(
     engine: str = "auto",
     workers: int | None = None,
 ) -> list[Trained]:
-    """Train several networks, one on each core. On a GPU, those of one shape train at once.
+    """Train several networks, one on each core. With `engine="gpu"`, up to 25 train at once.
 
     Args:
         networks: Where training starts.
@@ -143,7 +145,7 @@ def train_cohort(
         workers: Cores to use. By default, all.
 
     Returns:
-        What `train` gives for each: on a CPU to the last bit, and on a GPU up to rounding.
+        What `train` gives for each, to the last bit.
 
     Example:
         >>> untrained = [sr.Network.create(task, n_units=20, seed=k) for k in range(3)]
@@ -178,19 +180,30 @@ def train_cohort(
     noise_seeds = [streams.derive(seed, "training") for seed in fresh]
     simulators = simulators_for(networks, task, recipe.with_dropout(stress), noise_seeds, engine)
     longest = max(stage.n_steps for stage, _ in stages)
-    at_once = _networks_at_once(simulators[0], recipe, longest, own_loss=loss is not None)
+    constraints = [Constraints.of(net, recipe.frozen, own.frozen_entries) for net in networks]
 
-    def train_together(part: slice, advance: cores.Advance) -> list[Trained]:
-        trainer = Trainer(Ensemble(simulators[part]), seeds[part], recipe, task, own)
+    def n_places(simulator: Simulator) -> int:
+        size, keep_rates = simulator.size(longest), loss is not None
+        needed = choice.bytes_to_train(simulator.engine, size, recipe.batch_size, keep_rates)
+        return group.places(simulator.engine, needed)
+
+    def train_together(part: list[int], advance: cores.Advance) -> dict[int, Trained]:
+        together = group.Group([simulators[k] for k in part], n_places(simulators[part[0]]))
+        its_constraints, its_seeds = [constraints[k] for k in part], [seeds[k] for k in part]
+        trainer = Trainer(together, its_constraints, its_seeds, recipe, task, own)
         for steps_made in trainer.run(stages, validated, kept):
-            advance(steps_made * len(trainer.seeds))
-        return trainer.results(stress)
+            advance(steps_made * len(part))
+        return dict(zip(part, trainer.results(stress), strict=True))
 
-    if choice.runs_networks_together(simulators[0].engine):
+    parts = []
+    for alike in group.alike(simulators, constraints):
+        size = n_places(simulators[alike[0]])
+        parts += [alike[start : start + size] for start in range(0, len(alike), size)]
+    if simulators[0].engine.device().platform != "cpu":
         workers = 1
-    parts = [slice(start, start + at_once) for start in range(0, len(networks), at_once)]
     done = cores.spread(train_together, parts, workers, recipe.steps * len(networks), "Training")
-    return [trained for part in done for trained in part]
+    trained = {k: each for part in done for k, each in part.items()}
+    return [trained[k] for k in range(len(networks))]
 
 
 def _check_optimiser(optimiser: Any, recipe: Recipe) -> None:
@@ -203,10 +216,3 @@ def _check_optimiser(optimiser: Any, recipe: Recipe) -> None:
             f"{min(unused)} is Adam's. Give your optimiser its own rate or schedule, as in "
             "optax.sgd(0.1)."
         )
-
-
-def _networks_at_once(simulator: Simulator, recipe: Recipe, n_steps: int, own_loss: bool) -> int:
-    engine = simulator.engine
-    needed = choice.bytes_to_train(engine, simulator.size(n_steps), recipe.batch_size, own_loss)
-    fitting = max(1, choice.memory_budget(engine) // needed)
-    return fitting if choice.runs_networks_together(engine) else 1

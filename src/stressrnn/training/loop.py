@@ -5,23 +5,29 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Float, Float32, Integer
 
+from stressrnn._util import cores
 from stressrnn._util import seeds as streams
-from stressrnn.engine.interface import Weights
+from stressrnn.engine import choice
+from stressrnn.engine.interface import Batch, Weights
 from stressrnn.engine.simulation import outputs_of
-from stressrnn.engine.simulator import Ensemble, Simulator, unstack
+from stressrnn.engine.simulator import Simulator
+from stressrnn.model.equations import Array
 from stressrnn.model.network import Network
 from stressrnn.stress import Stress
 from stressrnn.tasks.task import Task
 from stressrnn.training import optimiser
 from stressrnn.training.constraints import Constraints
+from stressrnn.training.group import Group
 from stressrnn.training.recipe import Recipe
 
 _VALIDATION_TRIALS = 200
 _CURVE_POINTS = 100
+
+Block = tuple[int, int, int, Any]
+"""Its first step, the step after its last, the steps that it has trials for, and those trials."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -85,29 +91,25 @@ class Own:
 
 
 class Trainer:
-    """Draws blocks of trials on the host, while the device works through the block before."""
+    """Draws each block of trials while the engine works through the one before."""
 
     def __init__(
         self,
-        ensemble: Ensemble,
+        group: Group,
+        constraints: Sequence[Constraints],
         seeds: Sequence[int],
         recipe: Recipe,
         task: Task,
         own: Own,
     ) -> None:
-        self.ensemble, self.seeds, self.recipe, self.task = ensemble, seeds, recipe, task
+        self.group, self.seeds, self.recipe, self.task = group, seeds, recipe, task
         self.own = own
-        self.rule = optimiser.UpdateRule(ensemble.engine, recipe.dale, own.loss, own.optimiser)
-        self.constraints = ensemble.place(
-            [
-                Constraints.of(simulator.network, recipe.frozen, own.frozen_entries)
-                for simulator in ensemble.simulators
-            ]
-        )
-        self.state = optimiser.initial_state(self.rule, ensemble.weights, self.constraints)
+        self.rule = optimiser.UpdateRule(group.engine, recipe.dale, own.loss, own.optimiser)
+        self.constraints = group.place(constraints)
+        self.state = optimiser.initial_state(self.rule, group.weights, self.constraints)
         self.generators = [
             streams.generator(unused_seed(simulator.network, seed), "training trials")
-            for simulator, seed in zip(ensemble.simulators, seeds, strict=True)
+            for simulator, seed in zip(group.simulators, seeds, strict=True)
         ]
         self.losses = np.zeros((len(seeds), recipe.steps), np.float32)
         self.validation: list[dict[int, float]] = [{} for _ in seeds]
@@ -118,7 +120,7 @@ class Trainer:
     ) -> Iterator[int]:
         """Train, and yield the number of steps made since the last yield."""
         recipe, pending, pauses = self.recipe, None, sorted(validated | kept)
-        for start, stop, size, block in self._blocks(stages):
+        for start, stop, size, block in self._placed_blocks(stages):
             hyperparameters = optimiser.Hyperparameters(
                 learning_rates(recipe, start + np.arange(size)),
                 np.array(recipe.clip_norm, np.float32),
@@ -129,7 +131,7 @@ class Trainer:
                 last = min(stop, pauses[bisect.bisect(pauses, first)])
                 span = slice(first - start, last - start)
                 self.state, losses = optimiser.advance(
-                    self.rule, hyperparameters, self.state, self.constraints, self.ensemble.model,
+                    self.rule, hyperparameters, self.state, self.constraints, self.group.model,
                     block, span.start, span.stop,
                 )  # fmt: skip
                 self._collect(pending)  # waits for the block before, so two at most are in flight
@@ -142,25 +144,25 @@ class Trainer:
                     self.snapshots[last] = self._networks()
         self._collect(pending)
 
-    def _blocks(self, stages: list[tuple[Task, int]]) -> Iterator[tuple[int, int, int, Any]]:
+    def _placed_blocks(self, stages: list[tuple[Task, int]]) -> Iterator[Block]:
+        """While a GPU works on one, the cores send it the next, and draw the one after that."""
+        ahead: Any = iter if self.group.engine.device().platform == "cpu" else cores.one_ahead
+        drawn = ahead(self._blocks(stages))
+        return ahead((*steps, self.group.place(trials)) for *steps, trials in drawn)
+
+    def _blocks(self, stages: list[tuple[Task, int]]) -> Iterator[Block]:
         done, batch_size = 0, self.recipe.batch_size
         for task, steps in stages:
             size = max(1, task.block_size // batch_size)
             for start in range(done, done + steps, size):
-                block = []
-                for simulator, rng in zip(self.ensemble.simulators, self.generators, strict=True):
-                    trials = task.block(size * batch_size, rng)
-                    goal = optimiser.Goal(trials.targets, trials.mask, trials.valid)
-                    block.append((simulator.batch(trials), goal))
-                yield start, min(start + size, done + steps), size, self.ensemble.place(block)
+                block = draw_blocks(task, size * batch_size, self.group.simulators, self.generators)
+                yield start, min(start + size, done + steps), size, block
             done += steps
 
-    def _collect(
-        self, pending: tuple[slice, Float32[jax.Array, "network step"], slice] | None
-    ) -> None:
+    def _collect(self, pending: tuple[slice, Float32[Array, "network step"], slice] | None) -> None:
         if pending:
             steps, losses, span = pending
-            self.losses[:, steps] = np.asarray(losses)[:, span]
+            self.losses[:, steps] = np.asarray(losses)[: len(self.seeds), span]
 
     def _networks(self) -> list[Network]:
         def rebuilt(network: Network, w: Weights) -> Network:
@@ -168,20 +170,25 @@ class Trainer:
             arrays = {"w_rec": w.rec.T + 0, "w_in": w.inp.T, "w_out": w.out.T, "x0": w.x0}
             return network.replace(**arrays, b_rec=w.b_rec, b_out=w.b_out)
 
-        weights = unstack(optimiser.weights_of(self.state, self.constraints, self.recipe.dale))
+        weights = self.group.fetch(
+            optimiser.weights_of(self.state, self.constraints, self.recipe.dale)
+        )
         return [
             rebuilt(simulator.network, w)
-            for simulator, w in zip(self.ensemble.simulators, weights, strict=True)
+            for simulator, w in zip(self.group.simulators, weights, strict=True)
         ]
 
     def _validate(self, step: int) -> None:
-        for network, seed, record in zip(
-            self._networks(), self.seeds, self.validation, strict=True
-        ):
+        engine = choice.for_measuring(self.group.engine.name)
+
+        def accuracy(network: Network, seed: int) -> float:
             held_out = streams.derive(seed, "validation")
             trials = self.task.sample(_VALIDATION_TRIALS, held_out)
-            simulator = Simulator(network, None, held_out, self.ensemble.engine.name)
-            record[step] = self.task.mean_accuracy(trials, outputs_of(simulator, trials))
+            simulator = Simulator(network, None, held_out, engine)
+            return self.task.mean_accuracy(trials, outputs_of(simulator, trials))
+
+        for k, reached in enumerate(cores.each(accuracy, self._networks(), self.seeds)):
+            self.validation[k][step] = reached
 
     def results(self, stress: Stress | None) -> list[Trained]:
         results, task = [], self.task
@@ -193,7 +200,7 @@ class Trainer:
                 "stress": stress.as_record() if stress else None,
                 **self.own.as_record(),
                 "seed": int(self.seeds[k]),
-                "engine": self.ensemble.engine.name,
+                "engine": self.group.engine.name,
                 "skipped_steps": skipped[k],
                 "loss": _curve(self.losses[k]),
                 "validation": [[step, _or_none(a)] for step, a in self.validation[k].items()],
@@ -205,6 +212,21 @@ class Trainer:
             }
             results.append(Trained(_with_record(network, record), *course, snapshots))
         return results
+
+
+def draw_blocks(
+    task: Task,
+    n_trials: int,
+    simulators: Sequence[Simulator],
+    generators: Sequence[np.random.Generator],
+) -> list[tuple[Batch, optimiser.Goal]]:
+    """The next trials of each network."""
+
+    def draw(simulator: Simulator, rng: np.random.Generator) -> tuple[Batch, optimiser.Goal]:
+        trials = task.block(n_trials, rng)
+        return simulator.batch(trials), optimiser.Goal(trials.targets, trials.mask, trials.valid)
+
+    return cores.each(draw, simulators, generators)
 
 
 def _with_record(network: Network, record: dict[str, Any]) -> Network:

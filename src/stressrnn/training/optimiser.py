@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Bool, Float32, Int32, Integer
+from jaxtyping import Bool, Float32, Int32
 
 from stressrnn.engine.interface import (
+    REPEATABLE,
     Batch,
     Engine,
     Model,
@@ -20,10 +21,10 @@ from stressrnn.engine.interface import (
     Rates,
     Weights,
 )
-from stressrnn.engine.simulator import Stacked, for_each_network
 from stressrnn.model.equations import Array
 from stressrnn.tasks.trials import MASK_EPSILON
 from stressrnn.training.constraints import Constraints
+from stressrnn.training.group import Stacked, for_each_network
 
 Scalar = Float32[Array, ""]
 _SHRINK = np.float32(2.0**-80)
@@ -63,7 +64,7 @@ class OptimiserState(NamedTuple):
     skipped: Int32[Array, ""]
 
 
-Carry = tuple[OptimiserState, Float32[jax.Array, " step"]]
+Carry = tuple[OptimiserState, Float32[Array, "*network step"]]
 """The state, and the loss of each step of a block."""
 _ADAM = optax.scale_by_adam()
 
@@ -162,7 +163,6 @@ def _update(
     return optax.tree.where(finite, moved, stayed), jnp.asarray(loss, jnp.float32)
 
 
-@partial(jax.jit, static_argnums=0, donate_argnums=2)
 def advance(
     rule: UpdateRule,
     hyperparameters: Hyperparameters,
@@ -172,22 +172,44 @@ def advance(
     block: Stacked[tuple[Batch, Goal]],
     first: int,
     stop: int,
-) -> tuple[Stacked[OptimiserState], Float32[Array, "network step"]]:
-    """Make steps `first` to `stop` of a block, whose trial axis holds one batch after another.
+) -> Stacked[Carry]:
+    """Make steps `first` to `stop` of a block, whose trial axis holds one batch after another."""
+    device = rule.engine.device()
+    losses = np.zeros((len(state.skipped), len(hyperparameters.learning_rate)), np.float32)
+    hyperparameters, losses = jax.device_put((hyperparameters, losses), device)
+    given, carry = (hyperparameters, constraints, model, block), (state, losses)
+    if device.platform == "cpu":
+        return make_steps(rule, carry, *given, first, stop)
+    # A GPU would wait for the host to test such a loop's end. Single steps just queue up.
+    for k in range(first, stop):
+        carry = make_steps(rule, carry, *given, k, None)
+    return carry
 
-    Returns the loss of each step too.
-    """
+
+@partial(jax.jit, static_argnums=0, donate_argnums=1, compiler_options=REPEATABLE)
+def make_steps(
+    rule: UpdateRule,
+    carry: Stacked[Carry],
+    hyperparameters: Hyperparameters,
+    constraints: Stacked[Constraints],
+    model: Stacked[Model],
+    block: Stacked[tuple[Batch, Goal]],
+    first: int,
+    stop: int | None,
+) -> Stacked[Carry]:
+    """With no `stop`, the step `first` alone."""
     n_steps = len(hyperparameters.learning_rate)
 
-    def train(state: OptimiserState, constraints: Constraints, model: Model, block: Any) -> Carry:
+    def train(carry: Carry, constraints: Constraints, model: Model, block: Any) -> Carry:
         batches = jax.tree.map(lambda a: a.reshape(n_steps, len(a) // n_steps, *a.shape[1:]), block)
 
-        def step(k: Integer[Array, ""], carry: Carry) -> Carry:
+        def step(k: Any, carry: Carry) -> Carry:
+            state, losses = carry
             now = hyperparameters._replace(learning_rate=hyperparameters.learning_rate[k])
             batch, goal = jax.tree.map(lambda array: array[k], batches)
-            state, loss = _update(rule, now, carry[0], constraints, model, batch, goal)
-            return state, carry[1].at[k].set(loss)
+            state, loss = _update(rule, now, state, constraints, model, batch, goal)
+            return state, jnp.asarray(losses).at[k].set(loss)
 
-        return jax.lax.fori_loop(first, stop, step, (state, jnp.zeros(n_steps, jnp.float32)))
+        return step(first, carry) if stop is None else jax.lax.fori_loop(first, stop, step, carry)
 
-    return for_each_network(train, state, constraints, model, block)
+    return for_each_network(train, carry, constraints, model, block)

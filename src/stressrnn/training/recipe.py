@@ -59,7 +59,7 @@ class Recipe(Settings):
     rate_penalty: NonNegative = 1e-3
     """Weight of the mean squared rate in the loss."""
     dropout: Annotated[dict[Name, Fraction], BeforeValidator(_by_population)] = {}
-    """Each trial silences a random share of the units, up to this. Try { e = 0.2, i = 0.3 }."""
+    """Each trial silences a random share of the units, up to this. Try { e = 0.2, i = 0.5 }."""
     dale: Annotated[str, one_of(("rectify", "clip"), "way to keep signs")] = "rectify"
     """rectify: a weight is relu(parameter), so zeros stay. clip: zeros can regrow."""
     frozen: Annotated[tuple[Name, ...], BeforeValidator(as_list), AfterValidator(_in_order)] = ()

@@ -1,10 +1,11 @@
-"""Worker processes on this machine. They talk through pipes, so no port is opened."""
+"""Workers on this machine: one for each core, or for each GPU."""
 
 import contextlib
-import importlib.metadata
 import os
 import pickle
 import queue
+import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -14,22 +15,22 @@ from typing import Protocol
 
 import jax
 import joblib
-import psutil
 from jax.extend.backend import clear_backends
 
-from stressrnn.study.jobs import Done, Failure, Parcel
+from stressrnn._util import limits
+from stressrnn._util.errors import InputError
+from stressrnn.engine import devices
+from stressrnn.study.executors import process
+from stressrnn.study.executors.process import Done, Failure, WorkerProcess
+from stressrnn.study.jobs import Parcel
 
-ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NPROC", "PJRT_NPROC")
 _WORKER_BYTES = 2**30
-_LOG_TAIL_BYTES = 20_000
-_NETWORKS_ON_A_GPU = 50
+_CORES_FOR_A_CARD = 5  # which draw its trials
 
 
 class Executor(Protocol):
     """Somewhere to run jobs. A job that dies or raises comes back as a `Failure`."""
 
-    together: int
-    """Networks in one job."""
     description: str
 
     def capacity(self) -> int:
@@ -37,24 +38,24 @@ class Executor(Protocol):
 
     def submit(self, parcel: Parcel) -> "Future[Done | Failure]": ...
 
+    def standstill(self) -> str | None:
+        """Why no job can run now, if none can."""
+
     def close(self) -> None:
         """Stop at once, dropping unfinished jobs."""
 
 
-def usual_workers() -> int:
+def usual_workers(n_cards: int = 0) -> int:
     """The cores that this process may use, as far as memory allows a worker on each."""
-    return max(1, min(joblib.cpu_count(), psutil.virtual_memory().total // _WORKER_BYTES))
-
-
-def has_gpu_support() -> bool:
-    return bool(importlib.metadata.entry_points(group="jax_plugins"))
+    cores = joblib.cpu_count() - _CORES_FOR_A_CARD * n_cards
+    return max(1, min(cores, limits.memory() // _WORKER_BYTES))
 
 
 @contextlib.contextmanager
 def off_the_gpu() -> Iterator[None]:
     """Keep JAX on the CPU in this block, unless it has a card already: those are for workers."""
     asked = jax.config.values["jax_platforms"]
-    if asked == "cpu" or not has_gpu_support():
+    if asked == "cpu" or not devices.has_cuda_support():
         yield
         return
     jax.config.update("jax_platforms", "cpu")  # JAX reads this when it first computes
@@ -67,33 +68,59 @@ def off_the_gpu() -> Iterator[None]:
             clear_backends()
 
 
-def visible_gpus() -> list[str]:
-    """Asked of another process, so that this one stays off the cards."""
-    if not has_gpu_support():
-        return []
-    probe = "import jax; print(len(jax.devices('cuda')))"
-    asked = subprocess.run([sys.executable, "-P", "-c", probe], capture_output=True, text=True)
-    count = 0 if asked.returncode else int(asked.stdout.split()[-1])
-    named = os.environ.get("CUDA_VISIBLE_DEVICES")
+def visible_cards() -> list[str]:
+    """Asked of another process, so that this one stays off them."""
+    if not devices.has_cuda_support():
+        raise InputError(devices.NOT_INSTALLED)
+    probe = [sys.executable, "-P", "-c", "import jax; print(len(jax.devices('cuda')))"]
+    environment = os.environ | {"JAX_PLATFORMS": "cuda"}
+    asked = subprocess.run(probe, capture_output=True, text=True, env=environment)
+    if asked.returncode:
+        # JAX logs the cause of a failed start, and then raises a vaguer error.
+        cause, *_ = re.findall(r"^[\w.]+Error: (.*)", asked.stderr, re.MULTILINE) or [asked.stderr]
+        raise InputError(f"{devices.NO_CUDA}: {cause.strip()}")
+    count, named = int(asked.stdout.split()[-1]), os.environ.get("CUDA_VISIBLE_DEVICES")
     return named.split(",")[:count] if named else list(map(str, range(count)))
 
 
+def on_cores(workers: int, logs: Path) -> "LocalPool":
+    return LocalPool([process.ON_ONE_CORE] * workers, _counted(workers, "worker"), logs / "worker")
+
+
+def on_cards(cards: list[str], logs: Path) -> "LocalPool":
+    """One process cannot draw trials as fast as a card uses them, so two take turns on each."""
+    settings = [process.on_a_card(card) for card in cards] * (2 if _cards_can_be_shared() else 1)
+    return LocalPool(settings, _counted(len(cards), "GPU"), logs / "gpu")
+
+
+def _cards_can_be_shared() -> bool:
+    """Some clusters allow one process on each."""
+    query = ["nvidia-smi", "--query-gpu=compute_mode", "--format=csv,noheader"]
+    if not shutil.which(query[0]):
+        return False
+    return set(subprocess.run(query, capture_output=True, text=True).stdout.split()) == {"Default"}
+
+
+def _counted(n: int, noun: str) -> str:
+    return f"{n} {noun}{'s' * (n != 1)}"
+
+
 class LocalPool:
-    def __init__(self, workers: int | None, gpus: list[str], logs: Path) -> None:
-        settings = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus[:workers]]
-        if not gpus:
-            one_core = dict.fromkeys(ONE_THREAD, "1") | {"JAX_PLATFORMS": "cpu"}
-            settings = [one_core] * (workers or usual_workers())
+    def __init__(self, settings: list[dict[str, str]], description: str, log: Path) -> None:
         self._workers = [
-            _Worker(env, logs / f"worker-{k}.log") for k, env in enumerate(settings, 1)
+            WorkerProcess(environment, Path(f"{log}-{k}.log"))
+            for k, environment in enumerate(settings, 1)
         ]
-        self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
+        self._idle: queue.LifoQueue[WorkerProcess] = queue.LifoQueue()
         for worker in reversed(self._workers):
             self._idle.put(worker)
         self._threads = ThreadPoolExecutor(len(settings))
-        self.together = _NETWORKS_ON_A_GPU if gpus else 1
-        noun = "GPU" if gpus else "worker"
-        self.description = f"1 {noun}" if len(settings) == 1 else f"{len(settings)} {noun}s"
+        self.description = description
+
+    def wake(self) -> None:
+        """Start the workers now. Otherwise each starts with its first job."""
+        for worker in self._workers:
+            worker.wake()
 
     def capacity(self) -> int:
         """One more than the workers, so that none idles while results are saved."""
@@ -101,6 +128,9 @@ class LocalPool:
 
     def submit(self, parcel: Parcel) -> "Future[Done | Failure]":
         return self._threads.submit(self._run, parcel)
+
+    def standstill(self) -> None:
+        return None
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -111,61 +141,6 @@ class LocalPool:
     def _run(self, parcel: Parcel) -> Done | Failure:
         worker = self._idle.get()
         try:
-            return worker.run(parcel)
+            return worker.run(pickle.dumps(parcel))
         finally:
             self._idle.put(worker)
-
-
-class _Worker:
-    """One process at a time, started when a job needs it, and again after it dies."""
-
-    def __init__(self, environment: dict[str, str], log: Path) -> None:
-        self._environment, self._log = environment, log
-        self._process: subprocess.Popen[bytes] | None = None
-        self._retired = False
-
-    def run(self, parcel: Parcel) -> Done | Failure:
-        process = self._process = self._process or self._start()
-        assert process.stdin and process.stdout
-        logged = self._log.stat().st_size
-        try:
-            if self._retired:
-                raise EOFError
-            pickle.dump(pickle.dumps(parcel), process.stdin)
-            process.stdin.flush()
-            return pickle.load(process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            code = self._stop()
-        with self._log.open("rb") as log:
-            log.seek(max(logged, self._log.stat().st_size - _LOG_TAIL_BYTES))
-            tail = log.read().decode(errors="replace")
-        cause = f"signal {-code}" if code < 0 else f"exit code {code}"
-        hint = ", as happens when memory runs out" if code == -9 else ""
-        return Failure(f"its worker died with {cause}{hint}", tail)
-
-    def retire(self) -> None:
-        self._retired = True
-        if process := self._process:
-            process.kill()
-            process.wait()
-
-    def _start(self) -> "subprocess.Popen[bytes]":
-        self._log.parent.mkdir(exist_ok=True)
-        with self._log.open("ab") as log:
-            return subprocess.Popen(
-                [sys.executable, "-P", "-m", "stressrnn.study.executors.worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=os.environ | self._environment,
-            )
-
-    def _stop(self) -> int:
-        process, self._process = self._process, None
-        assert process
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(1)
-        process.kill()
-        with contextlib.suppress(OSError), process:  # closes its pipes
-            pass
-        return process.wait()

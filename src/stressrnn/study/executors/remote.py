@@ -1,11 +1,19 @@
-"""What a Dask worker is asked to run. It imports nothing else until the versions agree."""
+"""What a Dask worker is asked to run. It hands each job to a child process, as a local run does.
 
+Dask watches the worker's own memory alone, so JAX's, which cannot spill, never makes it pause.
+"""
+
+import contextlib
 import functools
 import hashlib
-import pickle
+import queue
+import tempfile
 from pathlib import Path
 
 import stressrnn
+from stressrnn.study.executors.process import ON_ONE_CORE, Done, Failure, WorkerProcess
+
+_idle: queue.LifoQueue[tuple[WorkerProcess, tempfile.TemporaryDirectory[str]]] = queue.LifoQueue()
 
 
 @functools.cache
@@ -17,10 +25,25 @@ def version() -> str:
     return f"{stressrnn.__version__} (source {digest.hexdigest()[:10]})"
 
 
-def execute(expected: str, parcel: bytes) -> object:
+def execute(expected: str, parcel: bytes) -> Done | Failure | str:
     """The job's outcome, or this worker's version as text if it is not the expected one."""
     if version() != expected:
         return version()
-    from stressrnn.study import jobs
+    try:
+        child, logs = _idle.get_nowait()
+    except queue.Empty:
+        logs = tempfile.TemporaryDirectory(prefix="stressrnn-")
+        child = WorkerProcess(ON_ONE_CORE, Path(logs.name, "worker.log"))
+    try:
+        return child.run(parcel)
+    finally:
+        _idle.put((child, logs))
 
-    return jobs.execute(pickle.loads(parcel))
+
+def release() -> None:
+    """End the idle children, since the cluster may outlive the run."""
+    with contextlib.suppress(queue.Empty):
+        while True:
+            child, logs = _idle.get_nowait()
+            child.retire()
+            logs.cleanup()
