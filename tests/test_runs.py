@@ -255,6 +255,7 @@ def test_a_copy_without_its_networks_gives_the_same_tables(finished, out, tmp_pa
 
 
 def test_a_report_never_leaves_old_tables_among_new_ones_and_loses_none(finished, out):
+    (out / "figures").mkdir(exist_ok=True)
     (out / "figures" / "mine.txt").write_text("kept")
     cli("report", out)
     assert (out / "figures" / "mine.txt").exists() and not (out / "earlier").exists()

@@ -20,7 +20,7 @@ from stressrnn.tasks.catalog import TaskSpec
 _TRAINING_TRIAL = 2.4
 _JAX_ENGINE = 8.0
 _JOB = 500
-_CARD_SECONDS, _CARD_SECONDS_WITHOUT_KERNEL = 2.8e-6, 9e-6  # for a training trial
+_CARD_SECONDS, _CARD_SECONDS_WITHOUT_KERNEL = 3.5e-6, 9.4e-6  # for a training trial
 _TIMED_TRIALS = 1000
 _RESULT_BYTES, _REPORT_BYTES = 1_000, 5_000_000
 
