@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
-from commands import TINY, contents, run, start, study, wait_for
+from commands import TINY, contents, is_running, run, start, study, wait_for
 from distributed import LocalCluster
 
 import stressrnn
@@ -19,6 +21,7 @@ from stressrnn.study.schema import ClusterTable
 STUDY = TINY.replace("networks = 2", "networks = 4")
 # Large enough that XLA would split its sums among threads.
 ON_JAX = 'engine = "jax"' + STUDY.replace("n_units = 8", 'n_units = 100\nactivation = "softplus"')
+ON_JAX = ON_JAX.replace("networks = 4", "networks = 3") + 'groups = "naive"'
 
 
 @pytest.fixture
@@ -65,7 +68,7 @@ def test_a_study_survives_a_killed_worker_and_equals_a_local_run(dask, tmp_path)
     )
     wait_for(lambda: list(out.glob("networks/*.npz")))
     doomed.kill()
-    assert len(list(out.glob("networks/*.npz"))) < 8
+    assert len(list(out.glob("networks/*.npz"))) < 3
     printed = parent.communicate(timeout=300)[0]
     assert parent.returncode == 0, printed
     run(tmp_path, ON_JAX)
@@ -82,7 +85,7 @@ def test_a_worker_of_another_version_is_refused(dask, tmp_path):
     printed = run(tmp_path, STUDY, "--scheduler", scheduler.scheduler_address, code=1)
     assert "another version of stressrnn: 9 (source" in printed
     assert not (tmp_path / "out" / "networks").exists()
-    assert remote.execute("another", b"never unpickled") == remote.version()
+    assert remote.execute("another", "a run", b"never unpickled") == remote.version()
 
 
 def test_an_edited_source_is_another_version(tmp_path, monkeypatch):
@@ -179,3 +182,15 @@ def test_endless_refusals_end_the_run_with_slurms_words(refusing_slurm, monkeypa
     monkeypatch.setattr(slurm, "_MOST_REFUSALS", 2)
     with pytest.raises(stressrnn.RunError, match=REFUSAL):
         stressrnn.run_study(refusing_slurm, "out")
+
+
+def test_ctrl_c_ends_the_run_and_its_jobs_on_the_workers(dask, tmp_path):
+    scheduler, add_worker = dask
+    worker = psutil.Process(add_worker().pid)
+    endless = study(tmp_path, STUDY.replace("steps = 10", "steps = 1000000"))
+    address = scheduler.scheduler_address
+    parent = start("run", endless, "--out", tmp_path / "out", "--scheduler", address)
+    wait_for(worker.children)
+    parent.send_signal(signal.SIGINT)
+    assert "Stopped" in parent.communicate(timeout=60)[0]
+    assert not any(map(is_running, worker.children()))

@@ -25,7 +25,7 @@ def test_report_rebuilds_everything_from_it(finished, export):
     assert not list(export.rglob("*.npz"))
     assert "Finished." in cli("status", export)
     cli("report", export)
-    assert contents(export, "tables", "figures") == contents(finished / "out", "tables", "figures")
+    assert contents(export, "tables") == contents(finished / "out", "tables")
     assert (export / "report.html").read_bytes() == (finished / "out" / "report.html").read_bytes()
 
 

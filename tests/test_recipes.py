@@ -7,7 +7,7 @@ import scipy.stats
 
 import stressrnn as sr
 from stressrnn.experiments.controls import spreads
-from stressrnn.experiments.controls.recipes import Recipes
+from stressrnn.experiments.controls.recipes import Recipes, influences
 from stressrnn.experiments.data import Data
 
 SPARSER = {"name": "Sparser", "experiment": "topology", "metric": "density"}
@@ -39,9 +39,10 @@ def test_it_finds_the_share_and_the_setting_that_were_planted(decisive):
     data = Data(pd.DataFrame(rows[:-1]), {}, ["naive", "resilient"], 0.5, None, 200)
     holds -= gap > 0  # the last recipe lacks a network
     [found] = Recipes(findings=SPARSER).analyse(data).tables["shares"].itertuples()
-    assert (found.recipes, found.holds, found.matters_most) == (59, holds, decisive)
-    assert found.low == pytest.approx(scipy.stats.beta.ppf(0.025, holds, 60 - holds))
-    assert found.p_corrected < 1e-6
+    assert (found.recipes, found.undefined, found.holds) == (58, 1, holds)
+    assert found.matters_most == decisive
+    assert found.low == pytest.approx(scipy.stats.beta.ppf(0.025, holds, 59 - holds))
+    assert found.p_corrected == 1 / 2000
 
 
 def study(**settings):
@@ -52,7 +53,9 @@ def study(**settings):
 
 
 def test_a_users_finding_is_checked_on_networks_of_the_drawn_recipes(tmp_path):
-    results = sr.run_study(study(), tmp_path, workers=1)
+    misspelt = SPARSER | {"name": "Misspelt", "metric": "densty"}
+    results = sr.run_study(study(findings=[SPARSER, misspelt]), tmp_path, workers=1)
+    assert "Did you mean &#39;density&#39;" in (tmp_path / "report.html").read_text()
     assert len(results.table("networks")) == 3 * 2 + 2 * 2
     for k, row in results.table("recipes_draws").iterrows():
         names = results.data("recipes").levels("network", recipe=k)
@@ -75,3 +78,27 @@ def test_a_users_finding_is_checked_on_networks_of_the_drawn_recipes(tmp_path):
 def test_mistakes_are_refused_before_training(settings, cause):
     with pytest.raises(sr.InputError, match=cause):
         sr.plan_study(study(**settings))
+
+
+def test_a_perfect_order_of_four_recipes_is_as_likely_as_counting_says():
+    recipes = pd.DataFrame({"training.steps": [1, 2, 3, 4]})
+    [found] = influences(recipes, pd.Series([0.1, 0.2, 0.5, 0.9])).itertuples()
+    assert (found.explained, found.widest_at) == (1, 4)
+    assert found.p_corrected == pytest.approx(2 / 24, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        ({"metric": "rate_e"}, "r_e"),
+        ({"where": {"delta": 0.3}}, "0.25"),
+        ({"where": {"deltas": 0.5}}, "delta"),
+        ({"where": {}}, "several values"),
+    ],
+)
+def test_a_finding_is_rehearsed_on_its_experiments_rows(mistake, cause):
+    finding = SPARSER | {"experiment": "stress_response", "metric": "r_e", "where": {"delta": 0.5}}
+    planned = study(findings=finding | mistake)
+    planned["experiment"][1] = {"kind": "stress_response"}
+    with pytest.raises(sr.InputError, match=cause):
+        sr.plan_study(planned)

@@ -46,6 +46,8 @@ TRAIN_THEIR_OWN = {
     "training_controls": DELAYS,
     "specificity": f"n_trials = 20\n{TWO}",
     "sweep": 'n_trials = 20\nsetting = "training.learning_rate"\nvalues = 0.01',
+    "recipes": "draws = 3\nvary.training.learning_rate = { between = [0.001, 0.01] }\n"
+    'findings = { name = "Wired", experiment = "topology", metric = "density", higher = "naive" }',
 }
 NASTY = "=1+1 <script>$x^$</script> ../../é"
 

@@ -127,6 +127,11 @@ def test_a_dry_run_estimates_and_writes_nothing(tmp_path):
 def test_a_preset_can_be_written_out_and_its_resolved_form_is_the_same_study(tmp_path, name):
     cli("init", name, tmp_path / "mine.toml")
     assert "File exists" in cli("init", name, tmp_path / "mine.toml", code=1)
+    study(
+        tmp_path,
+        (tmp_path / "mine.toml").read_text().replace("draws = 60", "draws = 2"),
+        "mine.toml",
+    )
     planned = plan(tmp_path / "mine.toml", 2)
     resolved = plan(study(tmp_path, tomli_w.dumps(planned.study.resolved())))
     assert work(resolved) == work(planned)
@@ -197,7 +202,7 @@ def experiment(*lines, top=""):
                 "kind = 'topology'",
                 top="network = {n_units = 5000, update_rule = 'rate'}\ntraining.batch_size = 4096",
             ),
-            "half of this machine's memory",
+            "half of the memory at hand",
         ),
     ],
     ids=lambda value: value[-25:],

@@ -12,7 +12,10 @@ from stressrnn._util.errors import InputError, RunError
 if TYPE_CHECKING:
     from jaxlib.xla_client import Device
 
-NOT_INSTALLED = 'the engine gpu needs Linux, an NVIDIA card, and `pip install ".[cuda]"`.'
+NOT_INSTALLED = (
+    "the engine gpu needs JAX for CUDA, which is not installed. On Linux, with Python 3.12 or "
+    'later and an NVIDIA card, run `pip install ".[cuda]"`.'
+)
 NO_CUDA = "the engine gpu cannot start CUDA"
 FIRST_JAX_FOR_THE_KERNEL = (0, 11, 2)
 

@@ -63,7 +63,7 @@ def _headlines(run: Record, gathered: dict[str, pd.DataFrame]) -> list[str]:
             columns=str.lower
         )
     lines = [title, table.head(_HEADLINE_ROWS).map(page.cell).to_string(index=False), ""]
-    leading = [s for k, s in enumerate(run.sections) if k == 0 or s.kind == "screen"]
+    leading = [s for k, s in enumerate(run.sections) if k == 0 or s.kind in ("screen", "recipes")]
     lines += [f"{section.told.answer[0]}\n" for section in leading if section.told.answer]
     if "statements" in gathered:
         counts = gathered["statements"]["verdict"].value_counts()

@@ -28,7 +28,9 @@ def of_the_run(record: Record) -> list[str]:
     notes += record.failures[:20]
     networks = record.networks
     trained = networks[~networks["cohort"].str.startswith("untrained")]
-    for (group, cohort), rows in trained.groupby(["group", "cohort"], sort=False):
+    is_alone = trained.groupby("cohort")["cohort"].transform("size") == 1
+    cohort_names = trained["cohort"].mask(is_alone & (is_alone.sum() > 2), "each made its own way")
+    for (group, cohort), rows in trained.groupby(["group", cohort_names], sort=False):
         if failed := (rows["status"] == "failed to learn").sum():
             worst = rows.loc[rows["accuracy"].idxmin()]
             notes.append(

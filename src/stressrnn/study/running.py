@@ -13,7 +13,7 @@ from stressrnn._util import files, limits
 from stressrnn._util.errors import InputError, RunError, suggests_keywords
 from stressrnn._util.progress import JobProgress, someone_is_watching
 from stressrnn._util.settings import as_list
-from stressrnn.engine import choice, compiled_engine
+from stressrnn.engine import choice, compiled_engine, devices
 from stressrnn.engine.compiled_engine import CompiledEngine
 from stressrnn.engine.gpu_engine import GpuEngine
 from stressrnn.study import backlog, estimate, reading, schedule
@@ -138,6 +138,8 @@ def plan_study(
         path = _path(out, plan)
         RunFolder.check_usable(path)
         notes = [compiled_engine.NOT_BUILT] if _lacks_the_kernel(plan) else []
+        if has_a_card and not devices.has_cuda_support():
+            notes.append(f"It cannot train here: {devices.NOT_INSTALLED}")
         survey = Survey(plan, RunFolder(path), _other_folders(plan, reuse), copy=False)
         at_hand = survey.at_hand(notes.append)
         every = backlog.with_followers(backlog.pending_jobs(plan, at_hand))

@@ -1,6 +1,5 @@
 """A finding as a difference between two networks, which the experiment `recipes` can check."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Self
 
@@ -9,8 +8,9 @@ from pydantic import BeforeValidator, model_validator
 
 from stressrnn._util.errors import InputError, place, unknown
 from stressrnn._util.settings import Name, Settings, Text, as_list, one_of
+from stressrnn.analysis.metrics import table_for
 from stressrnn.experiments.data import Data
-from stressrnn.experiments.measurement import Request
+from stressrnn.experiments.measurement import Evaluation, Request
 from stressrnn.experiments.paper.delay import Delay
 from stressrnn.experiments.paper.energy import Energy
 from stressrnn.experiments.paper.geometry import PopulationGeometry
@@ -41,7 +41,13 @@ class Finding(Settings):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.higher == self.lower:
-            raise InputError("name the group that is higher, the one that is lower, or both.")
+            raise InputError("higher and lower must name two groups, or one to compare with 0.")
+        if "group" in self.where:
+            raise InputError("the groups go in higher and lower, and not in `where`.")
+        if self.compare == "size of change" and len(self.groups) < 2:
+            raise InputError("every size is above 0, so name both groups.")
+        if self.compare != "value" and self.where.get("delta") == 0:
+            raise InputError("nothing changes at delta 0. Compare the value, or another delta.")
         return self
 
     @property
@@ -57,6 +63,8 @@ class Finding(Settings):
 
     def _by_recipe(self, data: Data, group: str) -> pd.Series:
         ours = data.where(part=self.experiment, group=group)
+        if not (ours.has(self.metric) or ours.metrics.empty):
+            raise unknown(self.metric, ours.levels("metric"), "metric")
         select = ours.values if self.compare == "value" else ours.change
         values = select(self.metric, mean_over=self.mean_over, **_pooled(ours) | self.where)
         recipes = ours.metrics.groupby("network", observed=True)["recipe"].first()
@@ -75,18 +83,35 @@ def _pooled(data: Data) -> dict[str, Any]:
 
 
 def needed(requests: Sequence[Request], findings: Sequence[Finding]) -> Iterator[Request]:
-    """Those of an experiment's requests that the findings rest on, with their metrics alone."""
+    """Those of an experiment's requests that are of the findings' groups."""
     groups = {request.group for request in requests}
     for finding in findings:
         for group in set(finding.groups) - groups:
             with place(f"finding {finding.name!r}"):
                 raise unknown(group, groups, f"group of {finding.experiment}")
     for request in requests:
-        metrics = sorted({each.metric for each in findings if request.group in each.groups})
-        if metrics and request.cohort.files:
+        if request.first_only or not any(request.group in each.groups for each in findings):
+            continue
+        if request.cohort.files:
             raise InputError(f"the networks of {request.group} are trained already.")
-        if metrics and not request.first_only:
-            yield dataclasses.replace(request, metrics=tuple(metrics))
+        yield request
+
+
+def rehearse(requests: Sequence[Request], findings: Sequence[Finding]) -> None:
+    """Refuse mistakes before any training. Only an evaluation's rows are known that early."""
+    rows = []
+    for request in requests:
+        if not isinstance(request.measurement, Evaluation):
+            return
+        cohort, reported = request.cohort, request.metrics
+        labels = {"network": cohort.name(0), "group": request.group, **cohort.labels(0)}
+        labels |= request.measurement.condition.labels() | request.labels
+        for metric in table_for(cohort.cell_types[0], request.task.build()).values():
+            if reported is None or metric.name in reported or metric.family in reported:
+                rows.append(labels | {"metric": metric.name, "value": 1.0})
+    groups = list(dict.fromkeys(request.group for request in requests))
+    for finding in findings:
+        finding.gaps(Data(pd.DataFrame(rows), {}, groups, 0.5, None, 0))
 
 
 _BOTH: dict[str, Any] = {"groups": ("naive", "resilient")}

@@ -29,6 +29,7 @@ from stressrnn.plot import marks, style
 
 _ROBUST = 0.9
 _ALPHA = 0.05
+_FEWEST_RECIPES, _SHUFFLES = 3, 1999
 
 
 class Recipes(Experiment):
@@ -63,28 +64,39 @@ class Recipes(Experiment):
                 )
                 labels = {"recipe": k, "part": name} | recipe
                 asked = [finding for finding in self._findings if finding.experiment == name]
-                for request in claims.needed(list(part.requests(varied)), asked):
-                    cohort = dataclasses.replace(request.cohort, size=1)
-                    yield dataclasses.replace(
-                        request, cohort=cohort, labels=request.labels | labels
+                requests = [
+                    dataclasses.replace(
+                        request,
+                        cohort=dataclasses.replace(request.cohort, size=1),
+                        labels=request.labels | labels,
                     )
+                    for request in claims.needed(list(part.requests(varied)), asked)
+                ]
+                if k == 0:
+                    claims.rehearse(requests, asked)
+                yield from requests
 
     def analyse(self, data: Data) -> Analysis:
         analysis, shares, influence = Analysis(), [], []
         recipes = data.metrics.groupby("recipe")[list(self.vary)].first()
         gaps = pd.DataFrame(index=recipes.index)
         for finding in self._findings:
-            gap = gaps[finding.name] = finding.gaps(data)
+            try:
+                gap, mistake = finding.gaps(data), ""
+            except InputError as error:  # it must not cost the rest of the report
+                gap, mistake = pd.Series(dtype=float), str(error)
+            gaps[finding.name] = gap
             outcome = analysis.test(finding.name, finding.metric, _share_above_zero(gap))
-            effects = pd.DataFrame(_effect(recipes[setting], gap) for setting in self.vary)
-            effects["p_corrected"] = np.minimum(effects["p"] * len(effects), 1)
+            effects = influences(recipes, gap.dropna())
             influence.append(effects.assign(finding=finding.name))
-            largest = effects.loc[effects["explained"].fillna(0).idxmax()]
+            largest = effects.sort_values("explained", ascending=False).iloc[0]
             shares.append(
                 {"finding": finding.name, "recipes": outcome.n, "holds": int((gap > 0).sum())}
-                | {"share": outcome.estimate, "low": outcome.low, "high": outcome.high}
-                | {"median_gap": gap.median(), "matters_most": largest["setting"]}
+                | {"undefined": outcome.missing, "share": outcome.estimate}
+                | {"low": outcome.low, "high": outcome.high, "median_gap": gap.median()}
+                | {"matters_most": largest["setting"] if largest["explained"] > 0 else None}
                 | {"explained": largest["explained"], "p_corrected": largest["p_corrected"]}
+                | {"mistake": mistake}
             )
         analysis.tables = {
             "shares": pd.DataFrame(shares),
@@ -94,18 +106,21 @@ class Recipes(Experiment):
         return analysis
 
     def plain_answer(self, data: Data, analysis: Analysis) -> Iterator[str]:
-        shares = analysis.tables["shares"].dropna(subset="share").sort_values("share")
-        fragile = shares[shares["share"] < _ROBUST]
+        shares = analysis.tables["shares"].sort_values("share")
+        for mistake in filter(None, shares["mistake"]):
+            yield f"Not checked: {mistake} Correct it and run again, which trains nothing."
+        checked = shares[shares["mistake"] == ""]
+        robust = (checked["share"] >= _ROBUST) & (checked["undefined"] == 0)
         yield (
-            f"Of {len(shares)} findings, {len(shares) - len(fragile)} hold under at least "
-            f"{_ROBUST:.0%} of the {len(analysis.tables['draws'])} recipes."
+            f"Findings that hold under at least {_ROBUST:.0%} of the "
+            f"{len(analysis.tables['draws'])} recipes: {robust.sum()} of {len(checked)}."
         )
-        for row in fragile.itertuples():
-            cause = f" It depends most on the {_in_words(row.matters_most)}."
-            yield (
-                f'"{row.finding}" holds under {row.holds} of {row.recipes}.'
-                + (cause if row.p_corrected < _ALPHA else "")
-            )
+        for row in checked[~robust].itertuples():
+            undefined = f", and has no value under {row.undefined} more" if row.undefined else ""
+            told = f'"{row.finding}" holds under {row.holds} of {row.recipes}{undefined}.'
+            if row.p_corrected < _ALPHA:
+                told += f" Its size depends most on the {_in_words(row.matters_most)}."
+            yield told
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
         shares = analysis.tables["shares"]
@@ -133,7 +148,8 @@ class Recipes(Experiment):
             "One network of each group was trained under each, and none was left out. A finding "
             "holds under a recipe if its networks differ in the stated direction, by any amount. "
             "Intervals are Clopper-Pearson's. A setting's influence is the share of the variance "
-            "of the differences' ranks that its own ranks, or its levels, explain."
+            "of the differences' ranks that its own ranks, or its levels, explain. Its p is from "
+            f"{_SHUFFLES:,} shuffles, in each of which the most influential setting counts."
         )
 
 
@@ -154,30 +170,40 @@ def _in_words(setting: str) -> str:
 
 
 def _share_above_zero(gaps: pd.Series) -> statistics.Outcome:
-    """A gap that could not be computed counts against the finding."""
-    outcome = statistics.Outcome("sign test", len(gaps), estimate_of="share of recipes")
-    if gaps.empty:
-        return outcome.but(note="no recipe is finished")
-    test = scipy.stats.binomtest(int((gaps > 0).sum()), len(gaps))
+    """A tie counts against the finding."""
+    known = gaps.dropna()
+    outcome = statistics.Outcome(
+        "binomial", len(known), missing=len(gaps) - len(known), estimate_of="share of recipes"
+    )
+    if known.empty:
+        return outcome.but(note="no recipe has a value")
+    test = scipy.stats.binomtest(int((known > 0).sum()), len(known))
     low, high = test.proportion_ci()
     return outcome.but(estimate=test.statistic, low=low, high=high, p=test.pvalue)
 
 
-def _effect(setting: pd.Series, gaps: pd.Series) -> dict[str, Any]:
-    """How much of the variance of the gaps' ranks one setting explains."""
-    ranks = gaps.dropna().rank()
-    values, row = setting[ranks.index], {"setting": setting.name, "explained": np.nan, "p": np.nan}
-    if pd.api.types.is_numeric_dtype(values):
-        predictors = values.rank().to_frame()
-    else:
-        predictors = pd.get_dummies(values.astype(str), drop_first=True, dtype=float)
-    if len(ranks) < predictors.shape[1] + 2 or values.nunique() < 2 or ranks.nunique() < 2:
-        return row | {"widest_at": None}
-    from statsmodels.regression.linear_model import OLS  # a slow import
+def influences(recipes: pd.DataFrame, gaps: pd.Series) -> pd.DataFrame:
+    """How much of the variance of the gaps' ranks each setting explains.
 
-    fit = OLS(ranks, predictors.assign(constant=1.0)).fit()
-    widest_at = values[fit.fittedvalues.idxmax()]
-    return row | {"explained": fit.rsquared, "p": fit.f_pvalue, "widest_at": widest_at}
+    Its p is how often some setting explains as much once the gaps are shuffled among the recipes.
+    """
+    table = pd.DataFrame({"setting": recipes.columns})
+    if len(gaps) < _FEWEST_RECIPES or gaps.nunique() < 2:
+        return table.assign(explained=np.nan, p_corrected=np.nan, widest_at=None)
+    ranks = (gaps.rank() - gaps.rank().mean()).to_numpy()
+    shuffled = np.random.default_rng(0).permuted(np.tile(ranks, (_SHUFFLES, 1)), axis=1)
+    samples, explained, widest_at = np.vstack([ranks, shuffled]).T, [], []
+    for _, values in recipes.loc[gaps.index].items():
+        if pd.api.types.is_numeric_dtype(values):
+            predictors = np.column_stack([values.rank(), np.ones(len(values))])
+        else:
+            predictors = pd.get_dummies(values.astype(str)).to_numpy(float)
+        fitted = predictors @ np.linalg.lstsq(predictors, samples)[0]
+        explained.append(((fitted**2).sum(axis=0) / (ranks**2).sum()).round(9))
+        widest_at.append(values.iloc[fitted[:, 0].argmax()])
+    observed, by_chance = np.array(explained)[:, 0], np.max(explained, axis=0)
+    p = (by_chance >= observed[:, None]).mean(axis=1)
+    return table.assign(explained=observed, p_corrected=p, widest_at=widest_at)
 
 
 def _draw_shares(ax: Axes, shares: pd.DataFrame) -> None:

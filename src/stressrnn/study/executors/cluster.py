@@ -1,7 +1,10 @@
 """Jobs on a Dask cluster. Networks and results travel with them, so no folder is shared."""
 
 import pickle
+import queue
+import threading
 import traceback
+import uuid
 from concurrent.futures import Future
 from typing import Any
 
@@ -18,8 +21,10 @@ class DaskExecutor:
     def __init__(self, client: Any, description: str) -> None:
         self._client, self.description = client, description
         self._checked: set[str] = set()
-        self._futures: set[Any] = set()
-        self.returned = 0
+        self._run, self.returned = str(uuid.uuid4()), 0
+        self._outcomes: dict[Any, Future[Done | Failure]] = {}
+        self._finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        threading.Thread(target=self._fetch_outcomes, daemon=True).start()
 
     def capacity(self) -> int:
         """Workers may come and go, so this is asked again and again."""
@@ -37,9 +42,16 @@ class DaskExecutor:
 
     def submit(self, parcel: Parcel) -> "Future[Done | Failure]":
         outcome: Future[Done | Failure] = Future()
+        arguments = remote.version(), self._run, pickle.dumps(parcel)
+        future = self._client.submit(remote.execute, *arguments, pure=False)
+        self._outcomes[future] = outcome
+        future.add_done_callback(self._finished.put)
+        return outcome
 
-        def finish(future: Any) -> None:
-            self._futures.discard(future)
+    def _fetch_outcomes(self) -> None:
+        """On a daemon thread, since a fetch never returns if the client closes meanwhile."""
+        while (future := self._finished.get()) is not None:
+            outcome = self._outcomes.pop(future)
             try:
                 value = future.result()
             except BaseException as error:
@@ -50,13 +62,6 @@ class DaskExecutor:
                 outcome.set_exception(_refusal("a worker", value))
             else:
                 outcome.set_result(value)
-
-        future = self._client.submit(
-            remote.execute, remote.version(), pickle.dumps(parcel), pure=False
-        )
-        self._futures.add(future)
-        future.add_done_callback(finish)
-        return outcome
 
     def standstill(self) -> str | None:
         def counts(dask_scheduler: Any) -> tuple[int, int]:
@@ -74,9 +79,13 @@ class DaskExecutor:
         try:
             workers = sorted(self._checked & self._client.nthreads().keys())
             if workers:
-                self._client.run(remote.release, workers=workers, on_error="ignore")
+                self._client.run(remote.release, self._run, workers=workers, on_error="ignore")
         finally:
-            self._client.close(timeout=3)
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        self._finished.put(None)
+        self._client.close(timeout=3)
 
     def _check_versions(self, workers: list[str]) -> None:
         def version() -> str:  # local, so that it reaches even a worker that lacks the package

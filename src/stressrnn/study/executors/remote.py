@@ -3,17 +3,21 @@
 Dask watches the worker's own memory alone, so JAX's, which cannot spill, never makes it pause.
 """
 
-import contextlib
 import functools
 import hashlib
-import queue
 import tempfile
+import threading
+import uuid
 from pathlib import Path
 
 import stressrnn
 from stressrnn.study.executors.process import ON_ONE_CORE, Done, Failure, WorkerProcess
 
-_idle: queue.LifoQueue[tuple[WorkerProcess, tempfile.TemporaryDirectory[str]]] = queue.LifoQueue()
+_idle: list[WorkerProcess] = []
+_busy: dict[WorkerProcess, str] = {}
+"""With the run that each works for."""
+_ended_runs: set[str] = set()
+_changing = threading.Lock()
 
 
 @functools.cache
@@ -25,25 +29,35 @@ def version() -> str:
     return f"{stressrnn.__version__} (source {digest.hexdigest()[:10]})"
 
 
-def execute(expected: str, parcel: bytes) -> Done | Failure | str:
+@functools.cache
+def _logs() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="stressrnn-")
+
+
+def execute(expected: str, run: str, parcel: bytes) -> Done | Failure | str:
     """The job's outcome, or this worker's version as text if it is not the expected one."""
     if version() != expected:
         return version()
-    try:
-        child, logs = _idle.get_nowait()
-    except queue.Empty:
-        logs = tempfile.TemporaryDirectory(prefix="stressrnn-")
-        child = WorkerProcess(ON_ONE_CORE, Path(logs.name, "worker.log"))
+    with _changing:
+        if run in _ended_runs:
+            return Failure("its run has ended", "")
+        log = Path(_logs().name, f"{uuid.uuid4()}.log")
+        child = _idle.pop() if _idle else WorkerProcess(ON_ONE_CORE, log)
+        child.wake()
+        _busy[child] = run
     try:
         return child.run(parcel)
     finally:
-        _idle.put((child, logs))
+        with _changing:
+            if _busy.pop(child, None):
+                _idle.append(child)
 
 
-def release() -> None:
-    """End the idle children, since the cluster may outlive the run."""
-    with contextlib.suppress(queue.Empty):
-        while True:
-            child, logs = _idle.get_nowait()
+def release(run: str) -> None:
+    """End the children of this run, and the idle ones, since the cluster may outlive it."""
+    with _changing:
+        _ended_runs.add(run)
+        for child in [*_idle, *(child for child in _busy if _busy[child] == run)]:
+            _busy.pop(child, None)
             child.retire()
-            logs.cleanup()
+        _idle.clear()

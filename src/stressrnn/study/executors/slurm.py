@@ -75,7 +75,7 @@ class SlurmExecutor(DaskExecutor):
         if (tried := _ask("sbatch", "--test-only", script=self._script)).returncode:
             self._cluster.close()
             raise InputError(f"Slurm refuses the jobs of [cluster]: {tried.stderr.strip()}")
-        said = f"{table.jobs} Slurm jobs of {table.cores} cores, once they start"
+        said = f"Slurm's cores ({table.jobs * table.cores:,}), once its jobs start"
         super().__init__(self._cluster.get_client(), said)
         self._next_check = self._next_submission = time.monotonic()
         self._states: list[str] = []
@@ -98,7 +98,7 @@ class SlurmExecutor(DaskExecutor):
 
     def close(self) -> None:
         cancelled = _ask("scancel", f"--name={self._name}")
-        self._client.close(timeout=3)
+        self._disconnect()
         self._cluster.close()
         if cancelled.returncode:
             raise RunError(f"{cancelled.stderr.strip()}. Run `scancel --name={self._name}`")
