@@ -189,7 +189,11 @@ OF_THE_PAPER = (
         lower="naive",
     ),
     _finding(
-        "Resilient: stress raises that cost", "energy", "cost_i_to_e", **_CHANGE, higher="resilient"
+        "Resilient: stress raises the cost of inhibition",
+        "energy",
+        "cost_i_to_e",
+        **_CHANGE,
+        higher="resilient",
     ),
     _finding("Resilient: sparser", "topology", "density", **_RESILIENT_LESS),
     _finding("Resilient: less reciprocal", "topology", "reciprocity", **_RESILIENT_LESS),
