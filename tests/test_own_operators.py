@@ -170,3 +170,18 @@ def test_in_a_study_it_follows_its_file_and_the_report_does_not_need_it(tmp_path
     (tmp_path / "Ops.py").unlink()
     subprocess.run([sys.executable, "-m", "stressrnn", "report", "run"], check=True)
     assert "Ops.py:Tonic for tonic" in (tmp_path / "run" / "report.html").read_text()
+
+
+def test_a_setting_named_fraction_does_not_make_an_operator_a_removal(small):
+    class Tonic(OwnOperator):
+        fraction: float = 0.5
+
+        def change(self, network, delta, rng):
+            return Change(current=-delta * self.fraction)
+
+    once = Tonic(delta=0.2, lasting=True)
+    trials = sr.tasks.DelayedComparison().sample(2, 0)
+    twice = sr.simulate(small, trials, stress=once + once)
+    assert_close(twice.rates, sr.simulate(small, trials, stress=Tonic(delta=0.4)).rates)
+    with pytest.raises(sr.InputError, match="same targets twice"):
+        sr.stress.named("lesion_e+lasting(silence_e)", 0.1)

@@ -30,7 +30,7 @@ class Stress:
 
     def __post_init__(self) -> None:
         limits.count(len(self.epochs), "the number of epochs in a stress", limits.TIMED_EPOCHS, 0)
-        removals = [t for t in self.terms if t.lasting and "fraction" in type(t).model_fields]
+        removals = [t for t in self.terms if t.lasting and t.takes_a_share]
         for a, b in itertools.combinations(removals, 2):
             if (a.target_of_chance(), a.epoch) == (b.target_of_chance(), b.epoch):
                 raise InputError(

@@ -11,9 +11,9 @@ from stressrnn.stress.operator import (
     POPULATION,
     Effect,
     Interval,
-    Operator,
     PerTrial,
     PerUnit,
+    SignedOperator,
     Units,
     amount_in_words,
     by_way,
@@ -26,7 +26,7 @@ from stressrnn.stress.operator import (
 _WHOSE_AND_WHICH_WAY = rf"(_(?P<population>{POPULATION}))?_(?P<way>up|down)"
 
 
-class OnEachUnit(Operator):
+class OnEachUnit(SignedOperator):
     population: Name = "all"
     delta: Range[Annotated[float, Field(ge=-limits.DELTA, le=limits.DELTA)]]
 

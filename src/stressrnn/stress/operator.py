@@ -74,6 +74,8 @@ class Operator(Settings):
     """A regular expression for its names. `from_name` gets its named groups."""
     examples: ClassVar[tuple[str, ...]]
     """Names to suggest when one is misspelt."""
+    takes_a_share: ClassVar[bool] = False
+    """Whether it picks some of its targets, and so would pick the same again if it is lasting."""
 
     epoch: Name | None = None
     """When it acts: an epoch, or a window such as `400-900ms`. None is the whole trial."""
@@ -101,8 +103,8 @@ class Operator(Settings):
         raise NotImplementedError
 
     def position_at(self, strength: PerTrial) -> PerTrial:
-        """Where in its range it is this strong. A range of falls starts with the largest."""
-        return 1 - strength if getattr(self, "delta", (0, 0))[0] < 0 else strength
+        """Where in its range it is this strong, from 0 for its mildest to 1."""
+        return strength
 
     def n_draws(self, position: PerTrial) -> int:
         """For how many trials to draw: one, which stands for all, if the operator is lasting."""
@@ -121,6 +123,15 @@ class Operator(Settings):
     def in_words(self) -> str:
         """With its magnitude."""
         raise NotImplementedError
+
+
+class SignedOperator(Operator):
+    """One whose `delta` is negative for a fall, so that its range starts with the strongest."""
+
+    delta: Interval
+
+    def position_at(self, strength: PerTrial) -> PerTrial:
+        return 1 - strength if self.delta[0] < 0 else strength
 
 
 def within(ends: Interval, position: PerTrial) -> PerTrial:

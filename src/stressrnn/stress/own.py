@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float, Integer
 from numpy.typing import ArrayLike
 
 from stressrnn._util import files, limits
@@ -28,6 +28,7 @@ from stressrnn.stress.operator import (
     amount_in_words,
     within,
 )
+from stressrnn.stress.removal import places_in_line
 
 Matrix = Float[np.ndarray, "post pre"]
 SAME_SYNAPSES = (
@@ -284,7 +285,7 @@ class _Stack:
             order = np.asarray(first.pruning_order, float)
             numbers(np.isnan(order), "pruning_order (post, pre)", shape)
             chosen = ~np.isnan(order) & self._network.mask
-            z, log_sd, cutoff = _places_in_line(order, chosen), 0 * amount, amount
+            z, log_sd, cutoff = places_in_line(chosen, _ranks(order[chosen])), 0 * amount, amount
         return SynapticFactors(
             sources=chosen.sum(axis=0) > 0,
             targets=chosen.sum(axis=1) > 0,
@@ -296,10 +297,7 @@ class _Stack:
         )
 
 
-def _places_in_line(order: Matrix, chosen: Bool[np.ndarray, "post pre"]) -> Matrix:
-    """The chosen, spread evenly from 0 to 1 in this order. The others are at 1."""
-    places = np.ones(order.shape)
-    # Ties are broken at random, or the first units would lose all theirs.
-    ties = np.random.default_rng(0).random(chosen.sum())
-    places[chosen] = (np.lexsort((ties, order[chosen])).argsort() + 0.5) / chosen.sum()
-    return places
+def _ranks(order: Float[np.ndarray, " synapse"]) -> Integer[np.ndarray, " synapse"]:
+    """Ties are broken at random, or the first units would lose all their synapses."""
+    ties = np.random.default_rng(0).random(len(order))
+    return np.lexsort((ties, order)).argsort()

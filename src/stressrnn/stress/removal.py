@@ -6,7 +6,7 @@ Each network loses them in its own order, so a larger fraction removes what a sm
 from typing import Self
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Integer
 from pydantic import model_validator
 
 from stressrnn._util.errors import InputError
@@ -28,6 +28,8 @@ from stressrnn.stress.operator import (
 
 
 class Removal(Operator):
+    takes_a_share = True
+
     lasting: bool = True
     fraction: Range[Fraction]
 
@@ -54,7 +56,7 @@ class Pruning(Removal):
             targets,
             log_mean=np.zeros_like(position),
             log_sd=0.0,
-            lasting=lambda possible: _places_in_line(possible & np.outer(sources, targets), rng),
+            lasting=lambda possible: _in_random_order(possible & np.outer(sources, targets), rng),
             cutoff=within(self.fraction, position),
         )
         return Effect(synapses=synapses)
@@ -86,7 +88,7 @@ class Lesion(Removal):
 
     def draw(self, units: Units, position: PerTrial, rng: np.random.Generator) -> Effect:
         chosen, fraction = units(self.population), within(self.fraction, position)
-        place = _places_in_line(chosen, rng)
+        place = _in_random_order(chosen, rng)
         alive = (place.astype("f4") >= fraction.astype("f4")).astype(float)  # as engines compare
         onto_the_lost = SynapticFactors(
             units("all"),
@@ -107,10 +109,16 @@ class Lesion(Removal):
         return f"{share} of {population_in_words(self.population)} removed"
 
 
-def _places_in_line(
+def places_in_line(
+    chosen: Bool[np.ndarray, "*shape"], ranks: Integer[np.ndarray, " chosen"]
+) -> Float[np.ndarray, "*shape"]:
+    """The chosen, spread evenly from 0 to 1 by their ranks. The others are at 1."""
+    places = np.ones(chosen.shape)
+    places[chosen] = (ranks + 0.5) / len(ranks)
+    return places
+
+
+def _in_random_order(
     chosen: Bool[np.ndarray, "*shape"], rng: np.random.Generator
 ) -> Float[np.ndarray, "*shape"]:
-    """The chosen, spread evenly from 0 to 1 in a random order. The others are at 1."""
-    places = np.ones(chosen.shape)
-    places[chosen] = (rng.permutation(chosen.sum()) + 0.5) / chosen.sum()
-    return places
+    return places_in_line(chosen, rng.permutation(chosen.sum()))

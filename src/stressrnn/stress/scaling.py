@@ -18,8 +18,8 @@ from stressrnn.stress.operator import (
     Dispersion,
     Effect,
     Interval,
-    Operator,
     PerTrial,
+    SignedOperator,
     SynapticFactors,
     Units,
     amount_in_words,
@@ -34,7 +34,7 @@ from stressrnn.stress.operator import (
 _SMALLEST_MEAN = 1e-6  # the mean factor at delta = -1, where log(1 + delta) has no value
 
 
-class Scaling(Operator):
+class Scaling(SignedOperator):
     delta: Range[Annotated[float, Field(ge=-1, le=limits.DELTA)]]
     dispersion: Dispersion
 

@@ -23,6 +23,7 @@ from stressrnn.stress.removal import Lesion
 class Silencing(Operator):
     pattern = rf"silence(_(?P<population>{POPULATION}))?"
     examples = ("silence_e", "silence_i", "silence")
+    takes_a_share = True
 
     population: Name = "all"
     fraction: Range[Fraction]
