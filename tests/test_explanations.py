@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import stressrnn as sr
 from stressrnn import analysis
+from stressrnn.analysis import stabilisation
 
 LEVELS = np.array([-0.5, -0.25, -0.12, -0.06, 0, 0.06, 0.12, 0.25, 0.5])
 
@@ -144,7 +145,17 @@ def test_a_leaky_integrators_time_constant():
     assert point.time_constants_ms[0] == pytest.approx(400)
     growing = analysis.stability(two_populations(1.05, i_to_e=0), task, n_trials=1)
     assert growing["memory_decay"] == pytest.approx(-1.25, rel=0.01)
+    rate = np.expm1(1.25 * np.arange(0.4, 0.6, 0.002))  # as it rises from rest under a steady input
+    assert growing["drift"] == pytest.approx(np.ptp(rate) / rate.mean() / 0.2, rel=0.03)
     assert growing.attrs["missing"] == {"memory_tau_ms": "it does not fade"}
+
+
+@pytest.mark.parametrize("hz", [0, 0.25])
+def test_activity_that_turns_at_a_steady_size_drifts_by_its_angular_speed(hz):
+    angle = 2 * np.pi * hz * np.arange(50) * 0.02
+    circling = 3 * np.stack([np.cos(angle), np.sin(angle)], axis=1)
+    trials = circling + np.array([-1, 1])[:, None, None] * np.random.default_rng(0).random((50, 2))
+    assert stabilisation._drift(trials, 20) == pytest.approx(2 * np.pi * hz, rel=1e-3, abs=1e-9)
 
 
 def test_importance_finds_the_one_unit_and_pathway_that_hold_the_memory():

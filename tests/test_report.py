@@ -114,6 +114,13 @@ def test_every_figure_is_fit_to_print(everything):
         assert png.width == int(183 / 25.4 * 300)
 
 
+def test_each_file_of_a_figure_can_be_drawn_afresh_by_its_name(everything):
+    [key] = (everything / "figures").glob("*.key.png")
+    figure = sr.open_run(everything).figure(key.stem)
+    with Image.open(key) as png:
+        assert png.width == int(figure.get_figwidth() * 300)
+
+
 def test_the_first_screen_has_the_answer_and_a_picture_and_nothing_overflows(everything, tmp_path):
     for screen in looking.in_a_browser(everything / "report.html", tmp_path):
         assert screen["answer"] < 1 and screen["picture"] < 1

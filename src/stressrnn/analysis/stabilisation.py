@@ -28,6 +28,8 @@ CURRENT = 0.02
 _RUNAWAY, _DIVERGED = 1e6, "the trials diverged"
 _TRIALS = 200
 
+Rates = Float[np.ndarray, "trial time unit"]
+
 
 @suggests_keywords
 def linearise(
@@ -145,7 +147,8 @@ def stability(
         `i_response`, the change in the mean I rate for a unit of current, which is then
         paradoxical: below 0. `leading_eigenvalue`, of the whole Jacobian, per second.
         `memory_decay`, the rate per second at which the trace of `remembered` shrinks, and
-        `memory_tau_ms`, its time constant.
+        `memory_tau_ms`, its time constant. `drift`, the speed at which the mean activity moves,
+        as a share of its size per second: 0 if it persists, and more if it is a passing wave.
 
     Example:
         >>> print(sr.analysis.stability(net, task, n_trials=2)["e_to_e_eigenvalue"] > 0.5)
@@ -172,28 +175,44 @@ def stability(
         changes = (after[ends] - before[ends])[:, network.sign < 0].mean(axis=1) / current
     values["i_response"] = median(changes) if np.isfinite(median(changes)) else _DIVERGED
 
-    values["memory_decay"] = decay = _decay(before, trials, epoch, network.dt_ms)
-    if isinstance(decay, str):
-        return measures(values | {"memory_tau_ms": decay})
-    return measures(values | {"memory_tau_ms": 1000 / decay if decay > 0 else "it does not fade"})
+    return measures(values | _course_of_the_memory(before, trials, epoch, network.dt_ms))
 
 
-def _decay(
-    rates: Float[np.ndarray, "trial time unit"], trials: Trials, epoch: str, dt_ms: float
-) -> float | str:
-    """Of the slope of the rates against what is remembered, over the epoch's second half."""
-    if "remembered" not in trials.metadata:
-        return "the task has no metadata `remembered`"
+def _course_of_the_memory(
+    rates: Rates, trials: Trials, epoch: str, dt_ms: float
+) -> dict[str, float | str]:
+    """Over the second half of the epoch, with the trials aligned at its start."""
     when = trials.epochs[epoch]
     shortest = when.sum(axis=1).min()
     steps = np.arange(shortest // 2, shortest)
-    rates = rates[np.arange(len(trials))[:, None], when.argmax(axis=1)[:, None] + steps]
-    if len(steps) < 2 or not np.abs(rates).max() < _RUNAWAY:
-        return _DIVERGED if len(steps) > 1 else "the epoch is too short"
+    late = rates[np.arange(len(trials))[:, None], when.argmax(axis=1)[:, None] + steps]
+    if len(steps) < 2 or not np.abs(late).max() < _RUNAWAY:
+        reason = _DIVERGED if len(steps) > 1 else "the epoch is too short"
+        return dict.fromkeys(("memory_decay", "memory_tau_ms", "drift"), reason)
+
+    decay = tau_ms = _decay(late, trials, dt_ms)
+    if not isinstance(decay, str):
+        tau_ms = 1000 / decay if decay > 0 else "it does not fade"
+    return {"memory_decay": decay, "memory_tau_ms": tau_ms, "drift": _drift(late, dt_ms)}
+
+
+def _decay(rates: Rates, trials: Trials, dt_ms: float) -> float | str:
+    """Of the slope of the rates against what is remembered, per second."""
+    if "remembered" not in trials.metadata:
+        return "the task has no metadata `remembered`"
     remembered = trials.metadata["remembered"].astype(float).reshape(len(trials), -1)
     regress = np.linalg.pinv(remembered - remembered.mean(axis=0))
     slopes = np.tensordot(regress, rates - rates.mean(axis=0, dtype=float), 1)
     trace = np.sqrt((slopes**2).sum(axis=(0, 2)))
     if not trace.min() > 0:
         return "the rates hold no trace of what is remembered"
-    return float(-np.polyfit(steps * dt_ms / 1000, np.log(trace), 1)[0])
+    seconds = np.arange(len(trace)) * dt_ms / 1000
+    return float(-np.polyfit(seconds, np.log(trace), 1)[0])
+
+
+def _drift(rates: Rates, dt_ms: float) -> float | str:
+    """The length of the path of the rates' mean over trials, over its size, per second."""
+    mean = rates.mean(axis=0, dtype=float)
+    moved = np.linalg.norm(np.diff(mean, axis=0), axis=1).sum()
+    size = np.linalg.norm(mean[1:], axis=1).sum()
+    return float(moved / size / (dt_ms / 1000)) if size else "no unit is active"

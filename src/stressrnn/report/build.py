@@ -4,6 +4,7 @@ import importlib.metadata
 import json
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from stressrnn._util import pages
 from stressrnn._util.files import slug
@@ -13,6 +14,8 @@ from stressrnn.replication import agreement
 from stressrnn.report import health, learning, page
 from stressrnn.report.record import Picture, Record
 
+KEY = ".key"
+"""Follows an experiment's name, for its simpler figure that can open a report."""
 _LIBRARIES = ("stressrnn", "pandas", "scipy", "statsmodels", "matplotlib")
 _HEADLINE_ROWS = 12
 
@@ -23,8 +26,7 @@ def files(run: Record, gathered: dict[str, pd.DataFrame]) -> dict[str, bytes]:
     if curves := learning.figure(run):
         pictures[TRAINING] = Picture.of(curves, learning.caption(run), run.look)
     if "paper_numbers" in gathered and any(section.picture for section in run.sections):
-        with style.applied(run.look):
-            drawn = lettering.fit(agreement.figure(gathered["paper_numbers"]))
+        drawn = agreement_figure(run, gathered["paper_numbers"])
         pictures[page.PAPER] = Picture.of(drawn, agreement.CAPTION, run.look)
     versions = {
         "computed_with": run.versions,
@@ -33,12 +35,17 @@ def files(run: Record, gathered: dict[str, pd.DataFrame]) -> dict[str, bytes]:
     outputs = {f"tables/{name}.csv": pages.to_csv(table) for name, table in gathered.items()}
     named = {slug(name): picture for name, picture in pictures.items()}
     if key := run.sections[0].key_picture:
-        named[f"{slug(run.sections[0].name)}.key"] = key
+        named[slug(run.sections[0].name) + KEY] = key
     for name, picture in named.items():
         outputs |= {f"figures/{name}.{ending}": file for ending, file in picture.files.items()}
     outputs["versions.json"] = json.dumps(versions, indent=2).encode()
     outputs["report.html"] = page.render(run, gathered, pictures, versions).encode()
     return outputs
+
+
+def agreement_figure(run: Record, paper_numbers: pd.DataFrame) -> Figure:
+    with style.applied(run.look):
+        return lettering.fit(agreement.figure(paper_numbers))
 
 
 def summary(run: Record, gathered: dict[str, pd.DataFrame]) -> list[str]:

@@ -19,7 +19,7 @@ from stressrnn.experiments.data import Data, as_stored, rows
 from stressrnn.experiments.experiment import Experiment
 from stressrnn.model import network
 from stressrnn.model.network import Network
-from stressrnn.report import build, learning, tables
+from stressrnn.report import build, learning, page, tables
 from stressrnn.report.health import cautions
 from stressrnn.report.record import Record, Section
 from stressrnn.study import export, format_1, gathering
@@ -132,7 +132,8 @@ class Results:
         """Draw an experiment's figure afresh, to show, restyle or save.
 
         Args:
-            experiment: Its name, or `training` for the learning curves.
+            experiment: Its name, or that of any other file in figures/: `training` for the learning
+                curves, `paper_numbers`, or a name with `.key` for the one that opens a report.
 
         Returns:
             A Matplotlib figure. For an experiment of yours that draws its own, and whose class was
@@ -143,9 +144,15 @@ class Results:
             >>> _ = figure.axes[0].set_title("Wiring")
             >>> figure.savefig("wiring.pdf")
         """
+        name = str(experiment).strip().lower()
         with self._at_work():
-            if str(experiment).strip().lower() == health.NAME:
+            if name == health.NAME:
                 figure = learning.figure(self._record)
+            elif name == page.PAPER and name in self._tables:
+                figure = build.agreement_figure(self._record, self._tables[name])
+            elif name.endswith(build.KEY):
+                key = self._section(name.removesuffix(build.KEY)).key_figure()
+                figure = key[0] if key else None
             else:
                 figure = self._section(experiment).figure()
         if figure is None:

@@ -25,13 +25,19 @@ from stressrnn.experiments.outcomes import Analysis
 from stressrnn.plot import style
 from stressrnn.tasks.task import Task
 
-_BORDERS = {"e_to_e_eigenvalue": 1, "i_response": 0, "memory_decay": 0, "leading_eigenvalue": 0}
+_BORDERS = {
+    "e_to_e_eigenvalue": 1,
+    "i_response": 0,
+    "leading_eigenvalue": 0,
+    "memory_decay": 0,
+    "drift": 0,
+}
 """The measures that are tested, each with the value at which its meaning turns."""
 
 
 class Linearisation(UnderCondition):
     stored_as = "Linearisation"
-    version = 1
+    version = 2
 
     epoch: str
     current: float
@@ -123,6 +129,10 @@ class Stability(GroupExperiment):
                 rates = plain.compared(analysis, "memory_decay", decays, when, ".2f")
                 yield prose.sentence(f"{plain.under(condition)}, the memory's trace {fates}")
                 yield f"As a rate of decay per second, that is {rates}."
+        drifts = data.by_group("drift", **BASELINE.labels())
+        if any(values.count() for values in drifts.values()):
+            told = plain.compared(analysis, "drift", drifts, BASELINE.in_words(), ".0%")
+            yield f"Without stress, the share by which the activity drifts in a second is {told}."
         for condition in conditions:
             gains = data.by_group("e_to_e_eigenvalue", **condition.labels())
             told = plain.compared(analysis, "e_to_e_eigenvalue", gains, condition.in_words(), ".2f")
@@ -135,7 +145,7 @@ class Stability(GroupExperiment):
             yield prose.sentence(f"{when}, {metric} is {means}")
 
     def figure(self, data: Data, analysis: Analysis) -> Figure:
-        figure, [axes] = style.grid(1, len(_BORDERS), 2.2)
+        figure, axes = style.panels(len(_BORDERS), height=2.2)
         for ax, (metric, border) in zip(axes, _BORDERS.items(), strict=True):
             panels.by_magnitude(ax, data, metric, self.conditions(sorted(self.deltas)))
             ax.axhline(border, color=style.GREY, linewidth=0.6, zorder=1)
@@ -146,8 +156,9 @@ class Stability(GroupExperiment):
     def caption(self, data: Data) -> str:
         return (
             "(a) Above the line, the E cells alone would run away. (b) Below it, exciting the I "
-            "cells paradoxically lowers their rate. (c) Above it, the memory fades. (d) Below it, "
-            f"every small disturbance fades. {panels.DOTS}"
+            "cells paradoxically lowers their rate. (c) Below it, every small disturbance fades. "
+            "(d) Above it, the memory fades. (e) On it, the activity persists unchanged. "
+            f"{panels.DOTS}"
         )
 
     def method(self) -> str:
@@ -159,7 +170,8 @@ class Stability(GroupExperiment):
             "into every I unit through that epoch, and their mean rate was read at its end. The "
             "memory's decay is that of the slope of all rates against what is remembered, fitted "
             "as an exponential over the epoch's second half. Its time constant is 1 over the mean "
-            "decay."
+            "decay. Drift is the speed of the rates' mean over trials in that half, as a share of "
+            "its size."
         )
 
 
