@@ -146,7 +146,7 @@ def test_a_leaky_integrators_time_constant():
     growing = analysis.stability(two_populations(1.05, i_to_e=0), task, n_trials=1)
     assert growing["memory_decay"] == pytest.approx(-1.25, rel=0.01)
     rate = np.expm1(1.25 * np.arange(0.4, 0.6, 0.002))  # as it rises from rest under a steady input
-    assert growing["drift"] == pytest.approx(np.ptp(rate) / rate.mean() / 0.2, rel=0.03)
+    assert growing["activity_drift"] == pytest.approx(np.ptp(rate) / rate.mean() / 0.2, rel=0.03)
     assert growing.attrs["missing"] == {"memory_tau_ms": "it does not fade"}
 
 

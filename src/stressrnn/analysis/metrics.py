@@ -51,7 +51,7 @@ SCORES = (
     Metric("accuracy", "Accuracy", "share correct", "performance", "mean", _NO_ANSWER),
     Metric("confidence", "Confidence", "a.u.", "performance", "typical"),
     Metric("angular_error", "Angular error", "degrees", "performance", "median"),
-    Metric("drift", "Drift", "degrees/s", "performance", "median"),
+    Metric("activity_drift", "Drift", "degrees/s", "performance", "median"),
     Metric("reaction_ms", "Reaction time", "ms", "performance", "mean", "it never answers"),
     Metric("answered", "Trials answered", "share", "performance", "mean"),
 )
@@ -92,7 +92,7 @@ OF_OTHER_ANALYSES = (
     Metric("leading_eigenvalue_sd", "SD of the leading eigenvalue", "1/s", "dynamics"),
     Metric("e_to_e_eigenvalue", "Gain of the E-to-E loop", "eigenvalue", "dynamics"),
     Metric("i_response", "Response of I cells to a current", "rate per unit", "dynamics"),
-    Metric("drift", "Drift of the activity", "1/s", "dynamics"),
+    Metric("activity_drift", "Drift of the activity", "1/s", "dynamics"),
     Metric("memory_decay", "Decay of the memory", "1/s", "dynamics"),
     Metric("memory_tau_ms", "Time constant of the memory", "ms", "dynamics"),
     Metric("memory_units", "E units that hold the memory", "count", "dynamics"),

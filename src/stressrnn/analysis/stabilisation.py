@@ -147,8 +147,8 @@ def stability(
         `i_response`, the change in the mean I rate for a unit of current, which is then
         paradoxical: below 0. `leading_eigenvalue`, of the whole Jacobian, per second.
         `memory_decay`, the rate per second at which the trace of `remembered` shrinks, and
-        `memory_tau_ms`, its time constant. `drift`, the speed at which the mean activity moves,
-        as a share of its size per second: 0 if it persists, and more if it is a passing wave.
+        `memory_tau_ms`, its time constant. `activity_drift`, the speed at which the mean activity
+        moves, as a share of its size per second: 0 if it persists, and more in a passing wave.
 
     Example:
         >>> print(sr.analysis.stability(net, task, n_trials=2)["e_to_e_eigenvalue"] > 0.5)
@@ -188,12 +188,12 @@ def _course_of_the_memory(
     late = rates[np.arange(len(trials))[:, None], when.argmax(axis=1)[:, None] + steps]
     if len(steps) < 2 or not np.abs(late).max() < _RUNAWAY:
         reason = _DIVERGED if len(steps) > 1 else "the epoch is too short"
-        return dict.fromkeys(("memory_decay", "memory_tau_ms", "drift"), reason)
+        return dict.fromkeys(("memory_decay", "memory_tau_ms", "activity_drift"), reason)
 
     decay = tau_ms = _decay(late, trials, dt_ms)
     if not isinstance(decay, str):
         tau_ms = 1000 / decay if decay > 0 else "it does not fade"
-    return {"memory_decay": decay, "memory_tau_ms": tau_ms, "drift": _drift(late, dt_ms)}
+    return {"memory_decay": decay, "memory_tau_ms": tau_ms, "activity_drift": _drift(late, dt_ms)}
 
 
 def _decay(rates: Rates, trials: Trials, dt_ms: float) -> float | str:

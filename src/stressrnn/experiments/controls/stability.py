@@ -30,14 +30,14 @@ _BORDERS = {
     "i_response": 0,
     "leading_eigenvalue": 0,
     "memory_decay": 0,
-    "drift": 0,
+    "activity_drift": 0,
 }
 """The measures that are tested, each with the value at which its meaning turns."""
 
 
 class Linearisation(UnderCondition):
     stored_as = "Linearisation"
-    version = 2
+    version = 3
 
     epoch: str
     current: float
@@ -129,9 +129,9 @@ class Stability(GroupExperiment):
                 rates = plain.compared(analysis, "memory_decay", decays, when, ".2f")
                 yield prose.sentence(f"{plain.under(condition)}, the memory's trace {fates}")
                 yield f"As a rate of decay per second, that is {rates}."
-        drifts = data.by_group("drift", **BASELINE.labels())
+        drifts = data.by_group("activity_drift", **BASELINE.labels())
         if any(values.count() for values in drifts.values()):
-            told = plain.compared(analysis, "drift", drifts, BASELINE.in_words(), ".0%")
+            told = plain.compared(analysis, "activity_drift", drifts, BASELINE.in_words(), ".0%")
             yield f"Without stress, the share by which the activity drifts in a second is {told}."
         for condition in conditions:
             gains = data.by_group("e_to_e_eigenvalue", **condition.labels())

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -138,6 +139,9 @@ class Recovery(GroupExperiment):
             style.log_axis(bottom, "x")
             top.set_title(title)
             bottom.set_xlabel("Trials of learning")
+        rates = data.tables["courses"]["r_e"]
+        if 0 < 10 * rates.min() < rates.max() < np.inf:  # a large rebound would flatten all else
+            style.log_axis(axes[1, 0], "y")
         style.letter(axes.flat)
         before = {"before the stress": {"color": style.GREY, "linestyle": ":"}}
         style.legend(figure, style.group_entries(data.groups) | before)
