@@ -150,6 +150,15 @@ def test_a_leaky_integrators_time_constant():
     assert growing.attrs["missing"] == {"memory_tau_ms": "it does not fade"}
 
 
+def test_the_inhibitory_feedback_of_a_balanced_integrator():
+    """Its trace lies along the slowest eigenvector, which sets the ratio of the two rates."""
+    circuit = two_populations(1.5, i_to_e=0.6)
+    rates, patterns = np.linalg.eig((circuit.w_rec - np.eye(2)) / np.array([[0.04], [0.01]]))
+    e, i = patterns[:, rates.argmax()]
+    found = analysis.stability(circuit, Steady(dt_ms=2), n_trials=1)
+    assert found["inhibitory_feedback"] == pytest.approx(0.6 * i / e, rel=0.01)
+
+
 @pytest.mark.parametrize("hz", [0, 0.25])
 def test_activity_that_turns_at_a_steady_size_drifts_by_its_angular_speed(hz):
     angle = 2 * np.pi * hz * np.arange(50) * 0.02

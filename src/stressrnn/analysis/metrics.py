@@ -93,6 +93,7 @@ OF_OTHER_ANALYSES = (
     Metric("e_to_e_eigenvalue", "Gain of the E-to-E loop", "eigenvalue", "dynamics"),
     Metric("i_response", "Response of I cells to a current", "rate per unit", "dynamics"),
     Metric("activity_drift", "Drift of the activity", "1/s", "dynamics"),
+    Metric("inhibitory_feedback", "Inhibitory feedback on the memory", "gain", "dynamics"),
     Metric("memory_decay", "Decay of the memory", "1/s", "dynamics"),
     Metric("memory_tau_ms", "Time constant of the memory", "ms", "dynamics"),
     Metric("memory_units", "E units that hold the memory", "count", "dynamics"),

@@ -29,6 +29,9 @@ _RUNAWAY, _DIVERGED = 1e6, "the trials diverged"
 _TRIALS = 200
 
 Rates = Float[np.ndarray, "trial time unit"]
+Trace = Float[np.ndarray, "remembered time unit"]
+"""The slope of each unit's rate against what is remembered."""
+_OF_THE_TRACE = ("memory_decay", "memory_tau_ms", "inhibitory_feedback")
 
 
 @suggests_keywords
@@ -149,6 +152,8 @@ def stability(
         `memory_decay`, the rate per second at which the trace of `remembered` shrinks, and
         `memory_tau_ms`, its time constant. `activity_drift`, the speed at which the mean activity
         moves, as a share of its size per second: 0 if it persists, and more in a passing wave.
+        `inhibitory_feedback`, the gain with which the trace inhibits itself through the I-to-E
+        synapses, at their unstressed weights. Above 0, making them stronger makes it fade.
 
     Example:
         >>> print(sr.analysis.stability(net, task, n_trials=2)["e_to_e_eigenvalue"] > 0.5)
@@ -175,11 +180,11 @@ def stability(
         changes = (after[ends] - before[ends])[:, network.sign < 0].mean(axis=1) / current
     values["i_response"] = median(changes) if np.isfinite(median(changes)) else _DIVERGED
 
-    return measures(values | _course_of_the_memory(before, trials, epoch, network.dt_ms))
+    return measures(values | _course_of_the_memory(before, trials, epoch, network))
 
 
 def _course_of_the_memory(
-    rates: Rates, trials: Trials, epoch: str, dt_ms: float
+    rates: Rates, trials: Trials, epoch: str, network: Network
 ) -> dict[str, float | str]:
     """Over the second half of the epoch, with the trials aligned at its start."""
     when = trials.epochs[epoch]
@@ -188,26 +193,43 @@ def _course_of_the_memory(
     late = rates[np.arange(len(trials))[:, None], when.argmax(axis=1)[:, None] + steps]
     if len(steps) < 2 or not np.abs(late).max() < _RUNAWAY:
         reason = _DIVERGED if len(steps) > 1 else "the epoch is too short"
-        return dict.fromkeys(("memory_decay", "memory_tau_ms", "activity_drift"), reason)
+        return dict.fromkeys(("activity_drift", *_OF_THE_TRACE), reason)
 
-    decay = tau_ms = _decay(late, trials, dt_ms)
-    if not isinstance(decay, str):
-        tau_ms = 1000 / decay if decay > 0 else "it does not fade"
-    return {"memory_decay": decay, "memory_tau_ms": tau_ms, "activity_drift": _drift(late, dt_ms)}
+    values = {"activity_drift": _drift(late, network.dt_ms)}
+    if isinstance(trace := _trace(late, trials), str):
+        return values | dict.fromkeys(_OF_THE_TRACE, trace)
+    values["memory_decay"] = decay = _decay(trace, network.dt_ms)
+    values["memory_tau_ms"] = 1000 / decay if decay > 0 else "it does not fade"
+    values["inhibitory_feedback"] = _inhibitory_feedback(trace, network)
+    return values
 
 
-def _decay(rates: Rates, trials: Trials, dt_ms: float) -> float | str:
-    """Of the slope of the rates against what is remembered, per second."""
+def _trace(rates: Rates, trials: Trials) -> Trace | str:
     if "remembered" not in trials.metadata:
         return "the task has no metadata `remembered`"
     remembered = trials.metadata["remembered"].astype(float).reshape(len(trials), -1)
     regress = np.linalg.pinv(remembered - remembered.mean(axis=0))
-    slopes = np.tensordot(regress, rates - rates.mean(axis=0, dtype=float), 1)
-    trace = np.sqrt((slopes**2).sum(axis=(0, 2)))
-    if not trace.min() > 0:
+    trace = np.tensordot(regress, rates - rates.mean(axis=0, dtype=float), 1)
+    if not trace.any(axis=(0, 2)).all():
         return "the rates hold no trace of what is remembered"
-    seconds = np.arange(len(trace)) * dt_ms / 1000
-    return float(-np.polyfit(seconds, np.log(trace), 1)[0])
+    return trace
+
+
+def _decay(trace: Trace, dt_ms: float) -> float:
+    """Per second."""
+    size = np.linalg.norm(trace, axis=(0, 2))
+    seconds = np.arange(len(size)) * dt_ms / 1000
+    return float(-np.polyfit(seconds, np.log(size), 1)[0])
+
+
+def _inhibitory_feedback(trace: Trace, network: Network) -> float | str:
+    """The inhibition that the trace brings onto E units, as a multiple of their own trace."""
+    e, i = network.sign > 0, network.sign < 0
+    of_e = trace[:, :, e]
+    if not of_e.any():
+        return "the E units hold no trace of what is remembered"
+    inhibition = trace[:, :, i] @ -network.w_rec[np.ix_(e, i)].T
+    return float((inhibition * of_e).sum() / (of_e**2).sum())
 
 
 def _drift(rates: Rates, dt_ms: float) -> float | str:

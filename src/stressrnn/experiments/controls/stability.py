@@ -30,6 +30,7 @@ _BORDERS = {
     "i_response": 0,
     "leading_eigenvalue": 0,
     "memory_decay": 0,
+    "inhibitory_feedback": 0,
     "activity_drift": 0,
 }
 """The measures that are tested, each with the value at which its meaning turns."""
@@ -37,7 +38,7 @@ _BORDERS = {
 
 class Linearisation(UnderCondition):
     stored_as = "Linearisation"
-    version = 3
+    version = 4
 
     epoch: str
     current: float
@@ -157,8 +158,8 @@ class Stability(GroupExperiment):
         return (
             "(a) Above the line, the E cells alone would run away. (b) Below it, exciting the I "
             "cells paradoxically lowers their rate. (c) Below it, every small disturbance fades. "
-            "(d) Above it, the memory fades. (e) On it, the activity persists unchanged. "
-            f"{panels.DOTS}"
+            "(d) Above it, the memory fades. (e) Above it, stronger inhibition makes it fade "
+            f"faster. (f) On it, the activity persists unchanged. {panels.DOTS}"
         )
 
     def method(self) -> str:
@@ -170,8 +171,9 @@ class Stability(GroupExperiment):
             "into every I unit through that epoch, and their mean rate was read at its end. The "
             "memory's decay is that of the slope of all rates against what is remembered, fitted "
             "as an exponential over the epoch's second half. Its time constant is 1 over the mean "
-            "decay. Drift is the speed of the rates' mean over trials in that half, as a share of "
-            "its size."
+            "decay. Inhibitory feedback is the inhibition that those slopes bring onto the E "
+            "units through the unstressed weights, regressed on the E units' own slopes. Drift is "
+            "the speed of the rates' mean over trials in that half, as a share of its size."
         )
 
 
