@@ -5,6 +5,8 @@ import shutil
 import pytest
 from commands import TINY, cli, contents, run
 
+import stressrnn as sr
+
 STUDY = TINY + '[[experiment]]\nkind = "stress_response"\nn_trials = 20\n'
 
 
@@ -27,6 +29,13 @@ def test_report_rebuilds_everything_from_it(finished, export):
     cli("report", export)
     assert contents(export, "tables") == contents(finished / "out", "tables")
     assert (export / "report.html").read_bytes() == (finished / "out" / "report.html").read_bytes()
+
+
+def test_slips_with_an_export_name_their_cause(export):
+    assert "Its study is" in cli("run", export, "--dry-run", code=2)
+    assert "there is no folder" in cli("report", export / "elsewhere", code=2)
+    with pytest.raises(sr.InputError, match="whose files it lacks"):
+        sr.open_run(export).networks(n_units=12345)
 
 
 def test_reusing_it_computes_only_what_is_missing_and_a_later_export_only_adds(
@@ -53,6 +62,7 @@ def test_a_new_measurement_trains_its_networks_again_and_keeps_their_results(
     more = STUDY + '[[experiment]]\nkind = "energy"\ngroups = "naive"\nn_trials = 20\n'
     printed = run(tmp_path, more, "--reuse", export)
     assert "train 2 and measure 2" in printed and "4 of 4 jobs" in printed
+    assert "2 networks need a new measurement but have no weights" in printed
     trained = contents(tmp_path / "out", "networks")
     assert len(trained) == 2 and trained.items() < contents(finished / "out", "networks").items()
 

@@ -75,5 +75,8 @@ def _headlines(run: Record, gathered: dict[str, pd.DataFrame]) -> list[str]:
     if "statements" in gathered:
         counts = gathered["statements"]["verdict"].value_counts()
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-        lines.append(f"The paper's 18 statements: {tally}.")
+        so_far = (
+            ", until the run is finished" if gathered["statements"]["provisional"].any() else ""
+        )
+        lines.append(f"The paper's 18 statements{so_far}: {tally}.")
     return lines

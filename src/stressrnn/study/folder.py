@@ -58,6 +58,8 @@ def origin_of(meta: dict[str, Any]) -> dict[str, Any]:
 
 def read_marker(path: Path) -> dict[str, Any]:
     """What kind of folder this is. Refuses one that is not ours, or is of a later format."""
+    if not path.exists():
+        raise InputError(f"there is no folder {path.absolute()}.")
     if not (path / MARKER).is_file():
         raise InputError(f"{path} is not a stressrnn run folder: it has no {MARKER}.")
     try:

@@ -19,6 +19,7 @@ from stressrnn.experiments.experiment import Experiment
 from stressrnn.model import network
 from stressrnn.stress import Stress
 from stressrnn.study.catalog import KINDS
+from stressrnn.study.folder import RESOLVED
 from stressrnn.study.schema import CohortTable, StudyFile
 from stressrnn.tasks.catalog import name_in_a_study
 
@@ -79,6 +80,11 @@ def read(study: StudyLike, networks: int | None = None, engine: str | None = Non
     path = Path(study).expanduser()
     if not path.is_file() and not path.suffix and len(path.parts) == 1:
         path = presets.path(str(study))
+    if (path / RESOLVED).is_file():
+        raise InputError(
+            f"{path} holds results. Its study is {path / RESOLVED}: run a copy of that, with "
+            f"--reuse {path} to take what is there."
+        )
     content = files.read_small(path, limits.STUDY_FILE_BYTES)
     with place(str(path) if path.parent != presets.FOLDER else path.stem):
         return _checked(_parse(content), path.stem, path.parent.resolve(), networks, engine)

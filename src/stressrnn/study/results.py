@@ -26,6 +26,10 @@ from stressrnn.study import export, format_1, gathering
 from stressrnn.study.folder import PLAN, RunFolder
 
 _COHORT_LABELS = ["group", "trained_under", "train_delta", "n_units"]
+_NO_WEIGHTS = (
+    "{} has results of networks whose files it lacks, as an export does. To get them, run the "
+    "study into a new folder, without reusing an export."
+)
 
 
 class Results:
@@ -117,15 +121,14 @@ class Results:
             >>> len(results.networks(group="naive"))
             2
         """
+        if isinstance(self._folder, export.Export):
+            raise InputError(_NO_WEIGHTS.format(self.path))
         chosen = _select(gathering.memberships(self._plan), labels)
         paths = [self._here().network_path(name) for name in chosen["network"].unique()]
         present = [path for path in paths if path.exists()]
         measured = rows(self._record.networks, network=[path.stem for path in paths])
         if len(present) < (measured["status"] != "not measured").sum():
-            raise InputError(
-                f"{self.path} has results of networks whose files it lacks, as an export does. "
-                "To get them, run the study into a new folder, without reusing an export."
-            )
+            raise InputError(_NO_WEIGHTS.format(self.path))
         return [network.load(path) for path in present]
 
     def figure(self, experiment: str) -> Figure:

@@ -36,7 +36,7 @@ class Survey:
         )
         self._damaged: list[str] = []
         self._stale: Counter[str] = Counter()
-        self._taken = 0
+        self._taken = self._without_weights = 0
 
     def at_hand(self, tell: Callable[[str], None]) -> dict[str, AtHand]:
         at_hand = {
@@ -50,6 +50,12 @@ class Survey:
             tell(f"{count:,} {reason}.")
         if self._others:
             tell(f"{self._taken:,} networks come from other run folders.")
+        if self._without_weights:
+            tell(
+                f"{self._without_weights:,} networks need a new measurement but have no weights "
+                "here, as in an export, so they train again. If one comes out differently, as on "
+                "another kind of computer, all its results are measured anew."
+            )
         if any(each.to_train for each in at_hand.values()) and self._leaves_old_defaults():
             tell(_NEW_DEFAULTS)
         return at_hand
@@ -70,7 +76,9 @@ class Survey:
             if not ours.has_file or wanted - ours.results.keys():
                 ours = self._from_other(planned, name, ours, other, wanted)
         complete_without_file = ours.borrowed and wanted <= ours.results.keys()
-        return AtHand(set(ours.results), to_train=not (ours.has_file or complete_without_file))
+        to_train = not (ours.has_file or complete_without_file)
+        self._without_weights += to_train and ours.borrowed
+        return AtHand(set(ours.results), to_train)
 
     def _own(self, planned: PlannedCohort, name: str) -> Stored:
         ours = self._folder.stored(name)
