@@ -1,41 +1,138 @@
-"""The published replication holds what the manual says, and its verdicts follow from it."""
+"""What the README and the manual say of the published studies follows from results/."""
 
+import functools
 import re
 from pathlib import Path
 
-import made_up
+import looking
 import numpy as np
-import pandas as pd
 import pytest
 
-from stressrnn.replication import statements
+import stressrnn as sr
 from stressrnn.study import reading
 from stressrnn.study.plan import Plan
 
-FOLDER = Path(__file__).parents[1] / "docs" / "replication"
+ROOT = Path(__file__).parents[1]
+STUDIES = {"paper": 1100, "controls": 280, "extensions": 120, "recipes": 120}
+SIDE_BY_SIDE = {  # the metric, magnitude and condition of some of the paper's numbers
+    "Accuracy on trained delays, unstressed": ("accuracy", 0, "delta_sweep_within"),
+    "Accuracy on trained delays, at 0.25": ("accuracy", 0.25, "delta_sweep_within"),
+    "Accuracy on long delays, unstressed": ("accuracy", 0, "delta_sweep_ood"),
+    "Accuracy on long delays, at 0.25": ("accuracy", 0.25, "delta_sweep_ood"),
+    "Change in inhibition onto E at 0.5 (%)": ("h_i_to_e", 0.5, "stress"),
+    "Components for 90% of the variance": ("k90", 0, "baseline"),
+    "Displacement at 0.5": ("displacement", 0.5, "stress"),
+    "Variance in the subspace at 0.5": ("rho", 0.5, "stress"),
+    "Energy, unstressed": ("energy", 0, "baseline"),
+    "Its relative deviation at 0.5": ("energy_deviation", 0.5, "stress"),
+    "Density": ("density", -1, "trained_weights"),
+    "Reciprocity": ("reciprocity", -1, "trained_weights"),
+}
 
 
-@pytest.fixture(scope="module")
-def metrics():
-    return pd.read_csv(FOLDER / "metrics.csv.gz", low_memory=False)
+@functools.cache
+def published(study):
+    return sr.open_run(ROOT / "results" / study)
 
 
-def test_it_has_every_network_of_its_study_file(metrics):
-    cohorts = Plan(reading.read(str(FOLDER / "study.toml"))).manifest()["cohorts"].values()
+def text_of(page):
+    return " ".join((ROOT / page).read_text(encoding="utf-8").split())
+
+
+def verdicts(paper):
+    """A statement is pending while some cohort behind it is unfinished."""
+    table = paper.table("statements").set_index("number")
+    unfinished = {"mechanisms": [9], "tradeoff": [10, 12, 13]}
+    for experiment, numbers in unfinished.items():
+        if any(caution.startswith(f"Unfinished: {experiment}") for caution in paper.cautions):
+            table.loc[numbers, "verdict"] = "pending"
+    return table
+
+
+def verdict_rows(paper):
+    for row in verdicts(paper).itertuples():
+        verdict, p = f"**{row.verdict}**", ""
+        if row.verdict == "supported":
+            verdict, p = row.verdict, f"{row.p:.1g}"
+        yield f"| {row.Index} | {row.statement} | {verdict} | {p} |"
+
+
+def agreement_rows(paper):
+    for row in paper.table("paper_agreement").itertuples():
+        counts = f"{row.within_20_percent} | {row.same_sign}"
+        yield f"| {row.numbers.capitalize()} | {row.n} | {row.median_error:.0%} | {counts} |"
+
+
+def number_rows(paper):
+    table = paper.table("paper_numbers").fillna({"delta": -1})
+    table = table[(table["operator"] == "w_i_to_e_up") & ~table["figure"].isin(["fig1", "sec2.1"])]
+    table = table.set_index(["metric", "delta", "condition", "group"]).sort_index()
+    for name, labels in SIDE_BY_SIDE.items():
+        both = table.loc[labels].loc[["naive", "resilient"]]
+        style = "+.0f" if "(%)" in name else ".2f" if both["value"].max() > 1 else ".3f"
+        theirs, ours = (" / ".join(format(v, style) for v in both[c]) for c in ("value", "ours"))
+        yield f"| {name} | {theirs} | {ours} |"
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_an_export_is_of_todays_preset_and_drops_no_network(study):
+    cohorts = Plan(reading.read(study)).manifest()["cohorts"].values()
     planned = {network["network"] for cohort in cohorts for network in cohort["networks"]}
-    assert set(metrics["network"]) == planned
-    sizes = metrics.groupby(["n_units", "trained_under", "train_delta"])["network"].nunique()
-    assert (sizes.pop((200, "none", 0)), sizes.pop((200, "w_i_to_e_up", 0.5))) == (50, 50)
-    assert sizes.tolist() == [20] * 20
-    assert sum(path.stat().st_size for path in FOLDER.rglob("*")) < 15e6
+    assert set(published(study).table("networks")["network"]) == planned
+    assert len(planned) == STUDIES[study]
+    if study != "paper":
+        assert set(published(study).metrics["network"]) == planned
+        assert not [each for each in published(study).cautions if each.startswith("Unfinished")]
 
 
-def test_its_verdicts_follow_from_its_metrics(metrics):
-    ours = statements.judge(made_up.by_kind(metrics))[0]
-    published = pd.read_csv(FOLDER / "statements.csv")
-    for column in ("statement", "verdict", "n_least", "n_most"):
-        assert ours[column].tolist() == published[column].tolist()
-    np.testing.assert_allclose(ours["p"], published["p"], rtol=0.02)  # the file rounds its values
-    page = FOLDER.with_suffix(".md").read_text(encoding="utf-8")
-    shown = re.findall(r"^\| (\d+) \| (.*?) \| \**(\w+)", page, re.MULTILINE)
-    assert shown == [(str(row.number), row.statement, row.verdict) for row in ours.itertuples()]
+def test_all_that_is_published_is_small():
+    files = [*ROOT.glob("results/*/results/*"), *ROOT.glob("results/*/*.json")]
+    files += [*ROOT.glob("docs/replication/*"), *ROOT.glob("docs/findings/*")]
+    assert sum(file.stat().st_size for file in files) < 25e6
+
+
+@pytest.mark.parametrize("rows", [verdict_rows, agreement_rows, number_rows])
+def test_the_tables_of_the_replication(rows):
+    page = text_of("docs/replication.md")
+    for row in rows(published("paper")):
+        assert " ".join(row.split()) in page
+
+
+def test_the_headline_figures():
+    counts = verdicts(published("paper"))["verdict"].value_counts()
+    tally = f"{counts['supported']} are supported and {counts['contradicted']} is contradicted"
+    shares = published("recipes").table("recipes_shares")["share"]
+    robust = f"{(shares >= 0.9).sum()} of the paper's {len(shares)} contrasts"
+    for said, page in ((tally, "docs/replication.md"), (robust, "docs/findings.md")):
+        assert said in text_of("README.md") and said in text_of(page)
+    holds = published("recipes").table("recipes_shares").set_index("finding")["holds"]
+    main = holds["Resilient: stress raises inhibition onto E"]
+    assert f"main result holds under {main} of them" in text_of("README.md")
+
+
+def test_the_programs_verdicts_are_provisional_until_the_run_is_finished():
+    paper = published("paper")
+    unfinished = (paper.table("networks")["status"] == "not measured").any()
+    assert set(paper.table("statements")["provisional"]) == {unfinished}
+    assert looking.faults(paper.figure("paper_numbers")) == []
+
+
+def test_only_the_papers_operator_gives_the_signatures_while_inhibition_rises():
+    table = published("paper").table("mechanisms_signatures")
+    both = table[table["all_three"] & table["raised_inhibition"]]
+    assert set(zip(both["group"], both["stress"], strict=True)) == {("resilient", "w_i_to_e_up")}
+
+
+@pytest.mark.parametrize("page", ["docs/replication.md", "docs/findings.md"])
+def test_each_estimate_with_an_interval_is_that_of_a_test(page):
+    tests = [published(study).tests for study in STUDIES if study != "paper"]
+    if "replication" in page:
+        tests = [published("paper").table("statement_parts")]
+    known = np.vstack([table[["estimate", "low", "high"]].to_numpy(float) for table in tests])
+    known = np.vstack([known, -known[:, [0, 2, 1]]])  # a rise of -1 is a fall of 1
+    number = r"([+-]?\d+(?:\.\d+)?)"
+    quoted = re.findall(rf"{number}%? \({number} to {number}\)", text_of(page))
+    assert len(quoted) > 1
+    for three in quoted:
+        rounding = [0.501 * 10.0 ** -len(each.partition(".")[2]) for each in three]
+        assert (np.abs(known - np.array(three, float)) <= rounding).all(axis=1).any(), three
