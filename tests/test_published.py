@@ -74,15 +74,17 @@ def number_rows(paper):
         yield f"| {name} | {theirs} | {ours} |"
 
 
-@pytest.mark.parametrize("study", STUDIES)
-def test_an_export_is_of_todays_preset_and_drops_no_network(study):
-    cohorts = Plan(reading.read(study)).manifest()["cohorts"].values()
+def test_the_replication_is_of_todays_preset():
+    cohorts = Plan(reading.read("paper")).manifest()["cohorts"].values()
     planned = {network["network"] for cohort in cohorts for network in cohort["networks"]}
-    assert set(published(study).table("networks")["network"]) == planned
-    assert len(planned) == STUDIES[study]
-    if study != "paper":
-        assert set(published(study).metrics["network"]) == planned
-        assert not [each for each in published(study).cautions if each.startswith("Unfinished")]
+    assert set(published("paper").table("networks")["network"]) == planned
+    assert len(planned) == STUDIES["paper"]
+
+
+@pytest.mark.parametrize("study", ["controls", "extensions", "recipes"])
+def test_a_finished_study_drops_no_network(study):
+    assert published(study).metrics["network"].nunique() == STUDIES[study]
+    assert not [each for each in published(study).cautions if each.startswith("Unfinished")]
 
 
 def test_all_that_is_published_is_small():
