@@ -14,6 +14,7 @@ from sklearn.decomposition import PCA
 
 import stressrnn as sr
 from stressrnn import analysis
+from stressrnn.analysis import metrics
 from stressrnn.analysis.metrics import table_for
 from stressrnn.analysis.subspace import Moments
 from stressrnn.analysis.values import interquartile_mean, quantile
@@ -302,3 +303,9 @@ def test_rates_do_not_jump_between_the_modes_of_a_task_with_two_kinds_of_trial()
 def test_the_interquartile_mean_is_scipys_and_survives_a_few_runaway_trials(values):
     assert interquartile_mean(values) == pytest.approx(stats.trim_mean(values, 0.25), abs=1e-6)
     assert np.isfinite(interquartile_mean([*values, np.inf]))
+
+
+def test_no_two_measures_share_a_name_and_an_angles_drift_is_a_median_in_degrees():
+    names = [metric.name for metric in (*metrics.SCORES, *metrics.OF_OTHER_ANALYSES)]
+    assert len(set(names)) == len(names)
+    assert metrics.Metric("drift", "Drift", "degrees/s", "performance", "median") in metrics.SCORES

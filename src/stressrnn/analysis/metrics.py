@@ -51,7 +51,7 @@ SCORES = (
     Metric("accuracy", "Accuracy", "share correct", "performance", "mean", _NO_ANSWER),
     Metric("confidence", "Confidence", "a.u.", "performance", "typical"),
     Metric("angular_error", "Angular error", "degrees", "performance", "median"),
-    Metric("activity_drift", "Drift", "degrees/s", "performance", "median"),
+    Metric("drift", "Drift", "degrees/s", "performance", "median"),
     Metric("reaction_ms", "Reaction time", "ms", "performance", "mean", "it never answers"),
     Metric("answered", "Trials answered", "share", "performance", "mean"),
 )
