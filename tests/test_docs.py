@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from commands import cli
 
+import stressrnn as sr
+
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 PAGES = [
@@ -51,3 +53,16 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
 def test_a_generated_page_is_current(name):
     page = runpy.run_path(str(ROOT / "scripts" / f"write_{name}.py"))["page"]
     assert "\n\n".join(page()) + "\n" == (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
+
+
+def test_the_tutorial_says_what_its_first_block_prints(task, naive):
+    before = sr.evaluate(naive, task)
+    after = sr.evaluate(naive, task, stress=sr.stress.named("w_i_to_e_up", 0.25))
+    said = re.search(
+        r"falls from (\S+) to (\S+), and its excitatory rate by (\d+)%",
+        (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8"),
+    )
+    fall = 1 - after["r_e"] / before["r_e"]
+    assert [float(said[1]), float(said[2]), int(said[3]) / 100] == pytest.approx(
+        [before["accuracy"], after["accuracy"], fall], abs=0.01
+    )

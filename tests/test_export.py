@@ -62,7 +62,7 @@ def test_a_new_measurement_trains_its_networks_again_and_keeps_their_results(
     more = STUDY + '[[experiment]]\nkind = "energy"\ngroups = "naive"\nn_trials = 20\n'
     printed = run(tmp_path, more, "--reuse", export)
     assert "train 2 and measure 2" in printed and "4 of 4 jobs" in printed
-    assert "2 networks need a new measurement but have no weights" in printed
+    assert "2 networks must train again" in printed
     trained = contents(tmp_path / "out", "networks")
     assert len(trained) == 2 and trained.items() < contents(finished / "out", "networks").items()
 

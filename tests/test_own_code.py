@@ -129,7 +129,7 @@ class Offset(sr.experiments.PerNetwork):
     assert "train 0 and measure 1" in run(tmp_path, text, "--dry-run")
     monkeypatch.setenv("SHIFT", "0.1")
     printed = run(tmp_path, text, "--dry-run")
-    assert "train 1" in printed and "their task now gives other trials" in printed
+    assert "train 1" in printed and "the task now gives other trials" in printed
 
 
 def test_stale_results_are_not_reused_from_an_export(lab):

@@ -228,7 +228,7 @@ def test_a_named_engine_does_the_work_and_the_tables_say_which_did(finished, out
 
     assert engines(finished) == ({"native"}, {"native"})
     printed = run(tmp_path, 'engine = "jax"\n' + STUDY)
-    assert "train 4" in printed and "not trained by the engine jax" in printed
+    assert "train 4" in printed and "asks for the engine jax" in printed
     assert engines(out) == ({"jax"}, {"jax"})
     assert contents(out / "earlier" / "001") == contents(finished)
     run(tmp_path, STUDY)

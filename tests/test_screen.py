@@ -208,3 +208,13 @@ def test_pairs_include_other_populations_and_other_times():
     assert with_pairs(["silence_e", "silence_i"])[2:] == ["silence_e+silence_i"]
     assert with_pairs(["noise", "silence"])[2:] == ["noise+silence"]
     assert with_pairs(["w_up", "r_up@delay"])[2:] == ["w_up+(r_up@delay)"]
+
+
+def test_the_sentences_hold_when_few_candidates_are_ruled_out(responses):
+    shared = measured("twin_a", 0.3, ["r_e", "r_i"])
+    twins = responses[responses["stress"].isin(["none", "twin_a", "twin_b"])]
+    said = str(analysis.screen(twins, shared))
+    assert 'No candidate is ruled out as the only change, but "no change" is.' in said
+    assert "Measure the excitation onto E cells next" in said
+    three = responses[responses["stress"] != "other"]
+    assert "1 of 3 candidates is ruled out, and so is" in str(analysis.screen(three, shared))

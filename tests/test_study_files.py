@@ -126,7 +126,10 @@ def test_a_dry_run_estimates_and_writes_nothing(tmp_path):
 @pytest.mark.parametrize("name", presets.names())
 def test_a_preset_can_be_written_out_and_its_resolved_form_is_the_same_study(tmp_path, name):
     cli("init", name, tmp_path / "mine.toml")
-    assert "File exists" in cli("init", name, tmp_path / "mine.toml", code=1)
+    cli("init", name, tmp_path / "mine.toml")  # which changes nothing
+    edited = study(tmp_path, "seed = 1", "edited.toml")
+    assert "exists, with other contents" in cli("init", name, edited, code=2)
+    assert edited.read_text() == "seed = 1"
     study(
         tmp_path,
         (tmp_path / "mine.toml").read_text().replace("draws = 60", "draws = 2"),

@@ -13,6 +13,7 @@ import typer
 import stressrnn
 from stressrnn import __version__, presets
 from stressrnn._util.errors import InputError, RunError
+from stressrnn._util.words import counted
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, or an export.")]
@@ -199,8 +200,12 @@ def init(
     with _plain_errors():
         source = presets.MADE_UP_TABLE if preset.lower() == "mice" else presets.path(preset)
         target = file or Path(source.name)
-        with target.open("xb") as written:
-            written.write(source.read_bytes())
+        if target.exists() and target.read_bytes() != source.read_bytes():
+            raise InputError(
+                f"{target} exists, with other contents. Name a new file: "
+                f"stressrnn init {preset} FILE"
+            )
+        target.write_bytes(source.read_bytes())
         print(f"Wrote {target}.")
 
 
@@ -275,4 +280,5 @@ def import_(
                 first,
                 *(reason.splitlines()[0].removesuffix(" It holds:") for reason in others),
             ]
-            raise InputError("\n".join([f"{len(refused):,} files were not imported.", *reasons]))
+            files_were = counted(len(refused), "file was", "files were")
+            raise InputError("\n".join([f"{files_were} not imported.", *reasons]))

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
+from stressrnn._util.words import counted
 from stressrnn.analysis.values import describe
 from stressrnn.plot import lettering, style
 
@@ -70,7 +71,7 @@ def dots(
     ax.set_xlim(-0.6, len(samples) - 0.4)
     if hidden:
         ax.margins(y=0.15)
-        remark(ax, f"{hidden} value{'s' * (hidden > 1)} missing")
+        remark(ax, f"{counted(hidden, 'value')} missing")
 
 
 def remark(ax: Axes, text: str) -> None:

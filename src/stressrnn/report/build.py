@@ -18,6 +18,7 @@ KEY = ".key"
 """Follows an experiment's name, for its simpler figure that can open a report."""
 _LIBRARIES = ("stressrnn", "pandas", "scipy", "statsmodels", "matplotlib")
 _HEADLINE_ROWS = 12
+_NETWORKS_IN_THE_PAPER = 50
 
 
 def files(run: Record, gathered: dict[str, pd.DataFrame]) -> dict[str, bytes]:
@@ -65,18 +66,27 @@ def _headlines(run: Record, gathered: dict[str, pd.DataFrame]) -> list[str]:
         )
         title = f"Means over networks, in {responses[0].name}:"
     else:
-        title = "Unstressed, after training:"
-        table = health.cohorts(run)[["Cohort", "Measured", "Mean accuracy"]].rename(
+        title = "Without stress:"
+        table = health.cohorts(run)[["Group", "Cohort", "Measured", "Mean accuracy"]].rename(
             columns=str.lower
         )
     lines = [title, table.head(_HEADLINE_ROWS).map(page.cell).to_string(index=False), ""]
     leading = [s for k, s in enumerate(run.sections) if k == 0 or s.kind in ("screen", "recipes")]
-    lines += [f"{section.told.answer[0]}\n" for section in leading if section.told.answer]
+    lines += [f"{s.told.heading}\n{s.told.answer[0]}\n" for s in leading if s.told.answer]
     if "statements" in gathered:
-        counts = gathered["statements"]["verdict"].value_counts()
-        tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-        so_far = (
-            ", until the run is finished" if gathered["statements"]["provisional"].any() else ""
-        )
-        lines.append(f"The paper's 18 statements{so_far}: {tally}.")
+        lines.append(_tally(run, gathered["statements"]))
     return lines
+
+
+def _tally(run: Record, statements: pd.DataFrame) -> str:
+    counts = statements["verdict"].value_counts()
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+    so_far = ", until the run is finished" if statements["provisional"].any() else ""
+    told = f"The paper's 18 statements{so_far}: {tally}."
+    largest = run.networks["cohort"].value_counts().max()
+    if "inconclusive" in counts and largest < _NETWORKS_IN_THE_PAPER:
+        told += (
+            f" A cohort here has {largest} of the paper's {_NETWORKS_IN_THE_PAPER} networks, "
+            "so more may settle the inconclusive ones."
+        )
+    return told

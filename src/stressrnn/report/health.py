@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from stressrnn._util.words import counted
 from stressrnn.experiments import prose
 from stressrnn.report.record import Record, Section
 
@@ -10,7 +11,11 @@ _FRAGILE = 0.05
 
 def cautions(record: Record) -> list[str]:
     """What makes an n smaller than planned, or a result less than it seems."""
-    every = (f"In {section.name}, {gap}" for section in record.sections for gap in gaps(section))
+    every = (
+        f"In the experiment {section.name}, {gap}"
+        for section in record.sections
+        for gap in gaps(section)
+    )
     return [*of_the_run(record), *every]
 
 
@@ -19,7 +24,7 @@ def of_the_run(record: Record) -> list[str]:
     notes = [
         f"Unfinished: {section.name} has {section.n_done:,} of its {section.n_expected:,} networks."
         for section in record.sections
-        if section.n_done < section.n_expected
+        if not section.data.finished
     ]
     notes += [caution for section in record.sections for caution in section.cautions]
     notes += [
@@ -60,8 +65,7 @@ def gaps(section: Section) -> list[str]:
 
 
 def _networks(rows: pd.DataFrame) -> str:
-    n = rows["network"].nunique()
-    return f"{n:,} network{'s' * (n != 1)}"
+    return counted(rows["network"].nunique(), "network")
 
 
 def cohorts(record: Record) -> pd.DataFrame:

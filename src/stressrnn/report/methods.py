@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from stressrnn._util.words import counted
 from stressrnn.experiments import prose
 from stressrnn.experiments.design import NONE
 from stressrnn.model.circuit import Circuit
@@ -13,7 +14,7 @@ def paragraphs(record: Record) -> list[tuple[str, str]]:
     study, parts = record.study, []
     imported = record.networks["trained_under"] == "unknown"
     if imported.any():
-        used = f"{imported.sum():,} networks came from files, and were used as they were."
+        used = f"{counted(imported.sum(), 'network')} came from files, with no further training."
         parts.append(("Imported networks", used))
     if not imported.all():
         parts += [

@@ -22,8 +22,8 @@ def gather(record: Record) -> dict[str, pd.DataFrame]:
     if any(statement.kind in papers for statement in statements.STATEMENTS):
         with np.errstate(all="ignore"):  # runaway networks bring infinite values
             gathered["statements"], gathered["statement_parts"] = statements.judge(papers)
-            gathered["statements"]["provisional"] = any(
-                section.n_done < section.n_expected for section in record.sections
+            gathered["statements"]["provisional"] = not all(
+                section.data.finished for section in record.sections
             )
             gathered["paper_numbers"] = numbers.compare(papers)
             gathered["paper_agreement"] = agreement.summary(gathered["paper_numbers"])

@@ -2,6 +2,8 @@
 
 import re
 
+from stressrnn.analysis.metrics import of_populations
+
 CELL_TYPES = ("e", "i", "pv", "sst")
 OF_A_CELL = {
     "rate": "firing rate",
@@ -26,6 +28,7 @@ OF_A_REFERENCE = (
     *DRIVES,
     *ACCURACIES,
 )
+_OF_THE_MODEL = {metric.name: metric.in_words for metric in of_populations(CELL_TYPES)}
 
 
 def in_words(name: str) -> str:
@@ -33,6 +36,8 @@ def in_words(name: str) -> str:
     measure, _, cell_type = name.rpartition("_")
     if measure in (words := OF_A_CELL | _SPONTANEOUS) and cell_type in CELL_TYPES:
         return f"{words[measure]} of {cell_type.upper()} cells"
+    if name in _OF_THE_MODEL:
+        return _OF_THE_MODEL[name]
     if match := re.fullmatch(r"accuracy@(.*)", name):
         return f"accuracy at a delay of {match[1]}"
     return {"accuracy_long": "accuracy at a long delay"}.get(name, name)

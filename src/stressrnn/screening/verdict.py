@@ -108,8 +108,15 @@ class Screen:
     def _ruled_out(self) -> list[str]:
         singles = self._of_kind("single")
         out = singles[~singles["consistent"] & (singles["n"] > 0)]
-        also = "" if NO_CHANGE in self.consistent else ', and so is "no change"'
-        return [f"As the only change, {len(out)} of {len(singles)} candidates are ruled out{also}."]
+        no_change_is_out = NO_CHANGE not in self.consistent
+        if out.empty:
+            but = ', but "no change" is' if no_change_is_out else ""
+            return [f"No candidate is ruled out as the only change{but}."]
+        also = ', and so is "no change"' if no_change_is_out else ""
+        are = "is" if len(out) == 1 else "are"
+        return [
+            f"As the only change, {len(out)} of {len(singles)} candidates {are} ruled out{also}."
+        ]
 
     def _next(self) -> list[str]:
         if not len(self.next_measurements):

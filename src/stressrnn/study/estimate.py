@@ -9,6 +9,7 @@ import pandas as pd
 
 from stressrnn import examples, stress
 from stressrnn._util.progress import duration
+from stressrnn._util.words import counted
 from stressrnn.analysis.evaluation import evaluate
 from stressrnn.engine.gpu_engine import GpuEngine, fits_the_kernel
 from stressrnn.engine.jax_engine import JaxEngine
@@ -53,7 +54,8 @@ class Estimate:
         lines = [*self.notes, f"{'networks':>9} {'to train':>9}  cohort"]
         lines += [f"{c.networks:9,} {c.to_train:9,}  {c.cohort}" for c in self.cohorts.itertuples()]
         lines += [
-            f"{self.cohorts['networks'].sum():,} distinct networks in {len(self.cohorts)} cohorts.",
+            f"{counted(self.cohorts['networks'].sum(), 'distinct network')} in "
+            f"{counted(len(self.cohorts), 'cohort')}.",
             left_to_do(self.cohorts["to_train"].sum(), self.to_measure),
             f"Estimated time: {duration(self.seconds)} on {self.workers} of this machine's cores, "
             f"with {self.engine}. Estimated disk: {self.megabytes:,.0f} MB in {self.out}.",
@@ -62,7 +64,7 @@ class Estimate:
 
 
 def left_to_do(to_train: int, to_measure: int) -> str:
-    return f"Left to do: train {to_train:,} and measure {to_measure:,} networks."
+    return f"Left to do: train {to_train:,} and measure {counted(to_measure, 'network')}."
 
 
 def cost(planned: PlannedCohort, items: Sequence[PlannedMeasurement]) -> float:

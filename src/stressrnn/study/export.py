@@ -10,6 +10,7 @@ import lzma
 from pathlib import Path
 
 from stressrnn._util.errors import InputError
+from stressrnn._util.words import counted
 from stressrnn.study import format_1
 from stressrnn.study.folder import FORMAT, PLAN, RunFolder, Stored, merged, read_marker
 from stressrnn.study.status import needs
@@ -67,8 +68,8 @@ def export(source: Path, out: Path) -> str:
     with target.locked():
         if others := target.networks() - wanted.keys():
             raise InputError(
-                f"{out} holds {len(others):,} networks that this run's study lacks, such as "
-                f"{min(others)}. They would drop out of it, so export into another folder."
+                f"{out} holds {counted(len(others), 'network')} that this run's study lacks, such "
+                f"as {min(others)}. They would drop out of it, so export into another folder."
             )
         new = {}
         for name, its_requests in wanted.items():
@@ -84,7 +85,7 @@ def export(source: Path, out: Path) -> str:
     n_networks = sum(name in new or bool(target.stored(name).results) for name in wanted)
     megabytes = sum(path.stat().st_size for path in out.glob("results/*")) / 1e6
     return (
-        f"{out} holds the results of {n_networks:,} networks in {megabytes:.3g} MB. "
+        f"{out} holds the results of {counted(n_networks, 'network')} in {megabytes:.3g} MB. "
         f"{len(new):,} of them had new results."
     )
 

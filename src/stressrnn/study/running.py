@@ -13,6 +13,7 @@ from stressrnn._util import files, limits
 from stressrnn._util.errors import InputError, RunError, suggests_keywords
 from stressrnn._util.progress import JobProgress, someone_is_watching
 from stressrnn._util.settings import as_list
+from stressrnn._util.words import counted
 from stressrnn.engine import choice, compiled_engine, devices
 from stressrnn.engine.compiled_engine import CompiledEngine
 from stressrnn.engine.gpu_engine import GpuEngine
@@ -94,15 +95,18 @@ def run_study(
         if backlog.pending_jobs(plan, at_hand):
             failed = _compute(plan, at_hand, folder, workers, scheduler, shown)
         else:
-            tell(f"All {plan.n_networks:,} networks are trained and measured already.")
+            tell("Every network is trained and measured already.")
         if folder.earlier:
             tell(f"What this run replaces is kept in {folder.earlier}.")
         own = {entry.name: entry.experiment for entry in plan.study.entries if entry.source}
         results = Results(RunFolder(folder.path), own, plan.study.setup.folder if own else None)
         tell(results.write_report_while_locked())
+    if not shown and (cautions := results.cautions):
+        warnings.warn("\n".join(["Read these results with care.", *cautions]), stacklevel=3)
     if failed:
         raise RunError(
-            f"{len(failed):,} jobs failed, the first with: {failed[0].failures[-1].summary}\n"
+            f"{counted(len(failed), 'job')} failed, the first with: "
+            f"{failed[0].failures[-1].summary}\n"
             f"The others are saved and reported. {folder.path / 'logs'} has a log of each failure."
         )
     return results

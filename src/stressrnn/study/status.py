@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from stressrnn._util.words import counted
 from stressrnn.study import format_1
 from stressrnn.study.folder import PLAN, RunFolder
 
@@ -44,7 +45,7 @@ def _lines(folder: RunFolder, plan: dict[str, Any]) -> Iterator[str]:
     for name, by_network in needed.items():
         yield f"{done[name]:8,} {len(by_network) - done[name]:8,}  {name}"
     if without_file:
-        yield f"{without_file:,} networks have results here, but no file."
+        yield f"{counted(without_file, 'network has', 'networks have')} results here, but no file."
     for path in damaged:
         yield f"Damaged: {path}"
     failures = folder.failures()
@@ -53,4 +54,7 @@ def _lines(folder: RunFolder, plan: dict[str, Any]) -> Iterator[str]:
     if all(done[name] == len(by_network) for name, by_network in needed.items()):
         yield "Finished."
     else:
-        yield f"Unfinished, with {len(failures):,} failed jobs. The same run command goes on."
+        yield (
+            f"Unfinished, with {counted(len(failures), 'failed job')}. The same run command goes "
+            "on."
+        )

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from stressrnn._util import file_watch, files, limits, user_code
 from stressrnn._util.errors import InputError
+from stressrnn._util.words import counted
 from stressrnn.study.folder import RunFolder, Stored, merged
 from stressrnn.study.plan import Plan, PlannedCohort
 
@@ -35,7 +36,7 @@ class Survey:
             lambda name: file_watch.state_of(plan.study.setup.folder, name)
         )
         self._damaged: list[str] = []
-        self._stale: Counter[str] = Counter()
+        self._stale: Counter[tuple[str, str]] = Counter()  # by where, and why
         self._taken = self._without_weights = 0
 
     def at_hand(self, tell: Callable[[str], None]) -> dict[str, AtHand]:
@@ -46,15 +47,18 @@ class Survey:
         }
         for path in self._damaged:
             tell(f"{path} is damaged, and will be computed again.")
-        for reason, count in self._stale.items():
-            tell(f"{count:,} {reason}.")
+        for (where, why), count in self._stale.items():
+            these = counted(count, f"network{where} is", f"networks{where} are")
+            tell(f"{these} out of date: {why}.")
         if self._others:
-            tell(f"{self._taken:,} networks come from other run folders.")
+            tell(
+                f"{counted(self._taken, 'network comes', 'networks come')} from other run folders."
+            )
         if self._without_weights:
             tell(
-                f"{self._without_weights:,} networks need a new measurement but have no weights "
-                "here, as in an export, so they train again. If one comes out differently, as on "
-                "another kind of computer, all its results are measured anew."
+                f"{counted(self._without_weights, 'network')} must train again, for a measurement "
+                "that needs weights which are not here, as in an export. If one comes out "
+                "differently, as on another kind of computer, all its results are measured anew."
             )
         if any(each.to_train for each in at_hand.values()) and self._leaves_old_defaults():
             tell(_NEW_DEFAULTS)
@@ -84,7 +88,7 @@ class Survey:
         ours = self._folder.stored(name)
         self._damaged += map(str, ours.damaged)
         if reason := self._why_stale(planned, ours):
-            self._stale[f"networks are out of date: {reason}"] += 1
+            self._stale["", reason] += 1
             if self._copy:
                 self._folder.set_aside(name)
             return Stored()
@@ -112,7 +116,7 @@ class Survey:
         if theirs.sha256 is None:
             return ours
         if reason := self._why_stale(planned, theirs):
-            self._stale[f"networks in {other.path} are out of date: {reason}"] += 1
+            self._stale[f" in {other.path}", reason] += 1
             return ours
         theirs = self._current(planned, theirs)
         new_file = theirs.has_file and not ours.has_file
@@ -137,11 +141,11 @@ class Survey:
             return None
         asked, origin = self._plan.study.settings.engine, stored.origin
         if asked not in ("auto", origin.get("engine")):
-            return f"they were not trained by the engine {asked}"
+            return f"the study asks for the engine {asked}"
         if changed := self._changed(origin.get("read", {})):
             return f"{changed} has changed"
         if origin.get("trials", planned.fingerprint) != planned.fingerprint:
-            return "their task now gives other trials"
+            return "the task now gives other trials"
         return None
 
     def _current(self, planned: PlannedCohort, stored: Stored) -> Stored:

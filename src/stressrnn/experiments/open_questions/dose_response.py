@@ -185,7 +185,8 @@ class DoseResponse(GroupExperiment):
             max(bottom, min(-60, shares.min() - 10)), min(top, max(160, shares.max() + 10))
         )
         if shares.isna().all():
-            marks.remark(share, "no clear loss to regain")
+            share.set_ylim(-20, 130)  # the remark goes above the line at 100%
+            marks.remark(share, "no clear effect of the stress")
         style.letter([raw, share, other])
         style.legend(figure, entries)
         return figure

@@ -19,6 +19,7 @@ from jax.extend.backend import clear_backends
 
 from stressrnn._util import limits
 from stressrnn._util.errors import InputError
+from stressrnn._util.words import counted
 from stressrnn.engine import devices
 from stressrnn.study.executors import process
 from stressrnn.study.executors.process import Done, Failure, WorkerProcess
@@ -84,13 +85,13 @@ def visible_cards() -> list[str]:
 
 
 def on_cores(workers: int, logs: Path) -> "LocalPool":
-    return LocalPool([process.ON_ONE_CORE] * workers, _counted(workers, "worker"), logs / "worker")
+    return LocalPool([process.ON_ONE_CORE] * workers, counted(workers, "worker"), logs / "worker")
 
 
 def on_cards(cards: list[str], logs: Path) -> "LocalPool":
     """One process cannot draw trials as fast as a card uses them, so two take turns on each."""
     settings = [process.on_a_card(card) for card in cards] * (2 if _cards_can_be_shared() else 1)
-    return LocalPool(settings, _counted(len(cards), "GPU"), logs / "gpu")
+    return LocalPool(settings, counted(len(cards), "GPU"), logs / "gpu")
 
 
 def _cards_can_be_shared() -> bool:
@@ -99,10 +100,6 @@ def _cards_can_be_shared() -> bool:
     if not shutil.which(query[0]):
         return False
     return set(subprocess.run(query, capture_output=True, text=True).stdout.split()) == {"Default"}
-
-
-def _counted(n: int, noun: str) -> str:
-    return f"{n} {noun}{'s' * (n != 1)}"
 
 
 class LocalPool:
