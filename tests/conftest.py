@@ -1,5 +1,8 @@
+import gc
 import os
 import tempfile
+
+gc.set_threshold(100_000)  # Python's usual 700 spends a twentieth of the tests on collecting
 
 os.environ |= {"JAX_PLATFORMS": "cpu", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 

@@ -324,9 +324,3 @@ def test_networks_and_runs_show_users_text_as_text(task, small):
     named = small.replace(meta={"name": "<script>"})
     assert "&lt;script&gt;" in named._repr_html_() and "16 e, 4 i" in named._repr_html_()
     assert "(2, 100, 20)" in sr.simulate(small, task.sample(2))._repr_html_()
-
-
-def test_a_script_that_nobody_watches_is_warned_of_networks_that_did_not_learn(tmp_path):
-    study = SMALL | {"experiment": {"kind": "topology", "groups": "naive"}}
-    with pytest.warns(UserWarning, match="2 of 2 naive networks .* nearer to chance"):
-        sr.run_study(study, out=tmp_path / "out", workers=1)

@@ -58,6 +58,11 @@ def experiments(settings):
     )
 
 
+def as_a_small_png(figure):
+    """Draws all of it, in a fraction of the time of three formats."""
+    return {"png": figure._repr_png_()}
+
+
 def visible(out):
     page = (out / "report.html").read_text(encoding="utf-8")
     return html.unescape(re.sub(r"<style>.*</style>|<[^>]*>", " ", page, flags=re.DOTALL))
@@ -85,10 +90,15 @@ def everything(tmp_path_factory):
     return folder / "out"
 
 
-def test_every_experiment_gives_findings_a_figure_and_rows(everything):
+@pytest.fixture(scope="module")
+def results(everything):
+    return sr.open_run(everything)
+
+
+def test_every_experiment_gives_findings_a_figure_and_rows(everything, results):
     assert set(KINDS) == set(table(everything)["experiment"])
     assert all(kind == experiment.kind for kind, experiment in KINDS.items())
-    assert all(sr.open_run(everything).findings.values())
+    assert all(results.findings.values())
     assert set(table(everything, "tests")["experiment"]) == KINDS.keys() - {"screen"}
     for kind in (*KINDS, "training"):
         assert (everything / "figures" / f"{kind}.png").stat().st_size > 5000
@@ -104,8 +114,7 @@ def test_every_experiment_gives_findings_a_figure_and_rows(everything):
     assert not re.search(r'(src|href)="(?!data:|#)', page) and "agree with the paper" not in page
 
 
-def test_every_figure_is_fit_to_print(everything):
-    results = sr.open_run(everything)
+def test_every_figure_is_fit_to_print(everything, results):
     for kind in (*KINDS, "training"):
         figure = results.figure(kind)
         assert round(25.4 * figure.get_figwidth()) in (89, 183), kind
@@ -114,9 +123,9 @@ def test_every_figure_is_fit_to_print(everything):
         assert png.width == int(183 / 25.4 * 300)
 
 
-def test_each_file_of_a_figure_can_be_drawn_afresh_by_its_name(everything):
+def test_each_file_of_a_figure_can_be_drawn_afresh_by_its_name(everything, results):
     [key] = (everything / "figures").glob("*.key.png")
-    figure = sr.open_run(everything).figure(key.stem)
+    figure = results.figure(key.stem)
     with Image.open(key) as png:
         assert png.width == int(figure.get_figwidth() * 300)
 
@@ -196,7 +205,8 @@ def test_control_cohorts_are_made_as_they_say(everything):
     np.testing.assert_array_equal(untrained.w_rec, made.w_rec)
 
 
-def test_an_unfinished_run_says_what_it_lacks(everything, tmp_path):
+def test_an_unfinished_run_says_what_it_lacks(everything, tmp_path, monkeypatch):
+    monkeypatch.setattr("stressrnn.plot.style.files_of", as_a_small_png)
     out = shutil.copytree(everything, tmp_path / "out")
     for path in (out / "results").iterdir():
         if not (path.name.startswith("w_i_to_e_up_0.5_n10") and "-001" in path.name):

@@ -279,3 +279,8 @@ def test_a_changed_letter_in_the_plan_never_gives_a_traceback(finished, tmp_path
 def test_a_later_run_folder_is_not_touched(out, tmp_path):
     (out / "stressrnn.json").write_text('{"format": 3}')
     assert "Upgrade stressrnn" in run(tmp_path, code=2)
+
+
+def test_a_script_that_nobody_watches_is_warned_of_networks_that_did_not_learn(tmp_path):
+    with pytest.warns(UserWarning, match="2 of 2 naive networks .* nearer to chance"):
+        sr.run_study(study(tmp_path), out=tmp_path / "out", workers=1)

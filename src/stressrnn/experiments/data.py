@@ -166,7 +166,7 @@ class Data:
     def where(self, **labels: Any) -> Self:
         return self._part(self.metrics[_matching(self.metrics, self._checked(labels))])
 
-    def without_cohort(self, cohort: str | None) -> Self:
+    def without_cohort(self, cohort: str) -> Self:
         """Without one of the cohorts that failed to learn."""
         networks = [name for name, its in self.unlearned.items() if its == cohort]
         return self._part(self.metrics[~self.metrics["network"].isin(networks)])

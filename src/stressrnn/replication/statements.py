@@ -77,7 +77,7 @@ def judge(
             verdicts.append(row | {"verdict": "not run", "because_of": f"needs {statement.kind}"})
             continue
         parts = list(statement.parts(data, experiments))
-        if failed := _unlearned_cohorts_behind(statement, experiments):
+        if failed := _unlearned_cohorts_behind(statement, parts, experiments):
             why = f"most networks of {prose.listing(failed)} are nearer to chance than to perfect"
             verdicts.append(row | {"verdict": "no verdict", "because_of": why})
             continue
@@ -93,17 +93,25 @@ def judge(
     return pd.DataFrame(verdicts, columns=columns), pd.DataFrame(details)
 
 
-def _unlearned_cohorts_behind(statement: Statement, experiments: Experiments) -> list[str]:
+def _unlearned_cohorts_behind(
+    statement: Statement, parts: list[JudgedPart], experiments: Experiments
+) -> list[str]:
     """The cohorts that mostly failed to learn, and without which its tests have fewer networks."""
 
-    def sizes(without: str | None) -> list[tuple[int, int | None, int]]:
-        rest = {kind: data.without_cohort(without) for kind, data in experiments.items()}
-        parts = statement.parts(rest[statement.kind], rest)
+    def sizes(parts: Iterable[JudgedPart]) -> list[tuple[int, int | None, int]]:
         return [(part.outcome.n, part.outcome.n_other, part.outcome.missing) for part in parts]
 
-    unlearned = sorted({c for data in experiments.values() for c in data.unlearned.values()})
-    with_all = sizes(without=None) if unlearned else []
-    return [cohort for cohort in unlearned if sizes(without=cohort) != with_all]
+    def parts_without(cohort: str) -> Parts:
+        rest = {kind: data.without_cohort(cohort) for kind, data in experiments.items()}
+        return statement.parts(rest[statement.kind], rest)
+
+    unlearned = {
+        data.unlearned[network]
+        for data in experiments.values()
+        for network in data.metrics["network"].unique()
+        if network in data.unlearned
+    }
+    return [cohort for cohort in sorted(unlearned) if sizes(parts_without(cohort)) != sizes(parts)]
 
 
 def _both(data: Data, metric: str, **labels: Any) -> tuple[pd.Series, pd.Series]:

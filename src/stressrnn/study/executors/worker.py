@@ -1,6 +1,7 @@
 """A local worker: jobs on standard input, outcomes on standard output, all else to its log."""
 
 import faulthandler
+import gc
 import os
 import pickle
 import queue
@@ -26,8 +27,11 @@ def main() -> None:
             os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
+    gc.disable()  # importing makes many objects that all stay, so it is a sixth faster this way
     from stressrnn.study.jobs import execute
 
+    gc.freeze()
+    gc.enable()
     while True:
         pickle.dump(execute(pickle.loads(jobs.get())), outgoing)
         sys.stdout.flush()
