@@ -5,6 +5,7 @@ own names, with its results jittered, so the files and tables have their real nu
 """
 
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,6 @@ from pathlib import Path
 from timing import row
 
 import stressrnn as sr
-from stressrnn import presets
 from stressrnn._util import files
 from stressrnn.study import reading
 from stressrnn.study.folder import RunFolder, Stored
@@ -59,7 +59,7 @@ def fill(study: Path, out: Path, networks: int) -> None:
             folder.add(name, Stored(files.sha256(content), jittered, [], origin), content)
 
 
-def main(folder: Path, paper_run: str | None) -> None:
+def main(folder: Path) -> None:
     (study := folder / "tiny.toml").write_text(TINY)
     out = folder / "tiny"
     timed("run", study, "--out", out, "--networks", 1)
@@ -74,16 +74,12 @@ def main(folder: Path, paper_run: str | None) -> None:
             timed("status", out)[0],
         )
 
-    if paper_run:
-        out = folder / "paper"
-        timed("run", "paper", "--out", out, "--networks", 1, "--reuse", paper_run)
-        fill(presets.path("paper"), out, 50)
-        RunFolder(out).adopt(Plan(reading.read("paper")).manifest(), "")
-        row("Networks", "`report` (s)", "Peak memory (MB)", header=True)
-        row("1,100", *timed("report", out))
+    published = shutil.copytree(Path(__file__).parents[1] / "results" / "paper", folder / "paper")
+    measured = sr.open_run(published).metrics["network"].nunique()
+    row("The paper's networks", "`report` (s)", "Peak memory (MB)", header=True)
+    row(f"{measured:,}", *timed("report", published))
 
 
 if __name__ == "__main__":
-    # An optional argument: a run of the preset `paper`, of any size, to time the full report.
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary), sys.argv[1] if sys.argv[1:] else None)
+        main(Path(temporary))

@@ -116,6 +116,8 @@ def test_the_programs_verdicts_are_provisional_until_the_run_is_finished():
     paper = published("paper")
     unfinished = (paper.table("networks")["status"] == "not measured").any()
     assert set(paper.table("statements")["provisional"]) == {unfinished}
+    measured = paper.metrics["network"].nunique()
+    assert f"{measured:,} of its 1,100 networks are measured" in text_of("docs/replication.md")
     assert looking.faults(paper.figure("paper_numbers")) == []
 
 
