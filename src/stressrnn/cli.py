@@ -199,13 +199,13 @@ def init(
     """Write a commented study file to edit or, for `mice`, a made-up table to screen."""
     with _plain_errors():
         source = presets.MADE_UP_TABLE if preset.lower() == "mice" else presets.path(preset)
-        target = file or Path(source.name)
-        if target.exists() and target.read_bytes() != source.read_bytes():
+        target, content = file or Path(source.name), source.read_bytes()
+        if target.exists() and target.read_bytes() != content:
             raise InputError(
                 f"{target} exists, with other contents. Name a new file: "
                 f"stressrnn init {preset} FILE"
             )
-        target.write_bytes(source.read_bytes())
+        target.write_bytes(content)
         print(f"Wrote {target}.")
 
 

@@ -32,6 +32,7 @@ _LONG_DELAYS: dict[str, Any] = {"regime": "long", "delta": 0}
 
 Parts = Iterator[JudgedPart]
 Experiments = Mapping[str, Data]
+Sizes = list[tuple[int, int | None, int]]
 
 
 Claims = Callable[[Data, Experiments], Parts]
@@ -69,6 +70,7 @@ def judge(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each statement and a row for each part, from data by the experiment's kind."""
     verdicts, details = [], []
+    unlearned = _unlearned_cohorts(experiments)
     for statement in statements:
         which = {"number": statement.number, "name": statement.name}
         row = which | {"statement": statement.text}
@@ -77,7 +79,10 @@ def judge(
             verdicts.append(row | {"verdict": "not run", "because_of": f"needs {statement.kind}"})
             continue
         parts = list(statement.parts(data, experiments))
-        if failed := _unlearned_cohorts_behind(statement, parts, experiments):
+        failed = [
+            c for c in unlearned if _sizes_without(c, statement, experiments) != _sizes(parts)
+        ]
+        if failed:
             why = f"most networks of {prose.listing(failed)} are nearer to chance than to perfect"
             verdicts.append(row | {"verdict": "no verdict", "because_of": why})
             continue
@@ -93,25 +98,25 @@ def judge(
     return pd.DataFrame(verdicts, columns=columns), pd.DataFrame(details)
 
 
-def _unlearned_cohorts_behind(
-    statement: Statement, parts: list[JudgedPart], experiments: Experiments
-) -> list[str]:
-    """The cohorts that mostly failed to learn, and without which its tests have fewer networks."""
-
-    def sizes(parts: Iterable[JudgedPart]) -> list[tuple[int, int | None, int]]:
-        return [(part.outcome.n, part.outcome.n_other, part.outcome.missing) for part in parts]
-
-    def parts_without(cohort: str) -> Parts:
-        rest = {kind: data.without_cohort(cohort) for kind, data in experiments.items()}
-        return statement.parts(rest[statement.kind], rest)
-
-    unlearned = {
+def _unlearned_cohorts(experiments: Experiments) -> list[str]:
+    """The cohorts of these experiments that mostly failed to learn."""
+    cohorts = {
         data.unlearned[network]
         for data in experiments.values()
         for network in data.metrics["network"].unique()
         if network in data.unlearned
     }
-    return [cohort for cohort in sorted(unlearned) if sizes(parts_without(cohort)) != sizes(parts)]
+    return sorted(cohorts)
+
+
+def _sizes(parts: Iterable[JudgedPart]) -> Sizes:
+    return [(part.outcome.n, part.outcome.n_other, part.outcome.missing) for part in parts]
+
+
+def _sizes_without(cohort: str, statement: Statement, experiments: Experiments) -> Sizes:
+    """A statement rests on a cohort if its tests have fewer networks without it."""
+    rest = {kind: data.without_cohort(cohort) for kind, data in experiments.items()}
+    return _sizes(statement.parts(rest[statement.kind], rest))
 
 
 def _both(data: Data, metric: str, **labels: Any) -> tuple[pd.Series, pd.Series]:

@@ -28,7 +28,8 @@ OF_A_REFERENCE = (
     *DRIVES,
     *ACCURACIES,
 )
-_OF_THE_MODEL = {metric.name: metric.in_words for metric in of_populations(CELL_TYPES)}
+_WORDS = {metric.name: metric.in_words for metric in of_populations(CELL_TYPES)}
+_WORDS["accuracy_long"] = "accuracy at a long delay"
 
 
 def in_words(name: str) -> str:
@@ -36,11 +37,9 @@ def in_words(name: str) -> str:
     measure, _, cell_type = name.rpartition("_")
     if measure in (words := OF_A_CELL | _SPONTANEOUS) and cell_type in CELL_TYPES:
         return f"{words[measure]} of {cell_type.upper()} cells"
-    if name in _OF_THE_MODEL:
-        return _OF_THE_MODEL[name]
     if match := re.fullmatch(r"accuracy@(.*)", name):
         return f"accuracy at a delay of {match[1]}"
-    return {"accuracy_long": "accuracy at a long delay"}.get(name, name)
+    return _WORDS.get(name, name)
 
 
 def source_of(name: str) -> str:
