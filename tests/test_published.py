@@ -2,13 +2,16 @@
 
 import functools
 import re
+import types
 from pathlib import Path
 
 import looking
 import numpy as np
+import pandas as pd
 import pytest
 
 import stressrnn as sr
+from stressrnn.report import build
 from stressrnn.study import reading
 from stressrnn.study.plan import Plan
 
@@ -119,6 +122,17 @@ def test_the_programs_verdicts_are_provisional_until_the_run_is_finished():
     measured = paper.metrics["network"].nunique()
     assert f"{measured:,} of its 1,100 networks are measured" in text_of("docs/replication.md")
     assert looking.faults(paper.figure("paper_numbers")) == []
+
+
+def test_the_tally_points_to_more_networks_only_if_cohorts_are_small():
+    statements = pd.DataFrame({"verdict": ["supported", "inconclusive"], "provisional": False})
+
+    def tally(n_networks):
+        run = types.SimpleNamespace(networks=pd.DataFrame({"cohort": ["naive"] * n_networks}))
+        return build._tally(run, statements)
+
+    assert tally(50).endswith("statements: 1 supported, 1 inconclusive.")
+    assert "A cohort here has 6 of the paper's 50 networks" in tally(6)
 
 
 def test_only_the_papers_operator_gives_the_signatures_while_inhibition_rises():

@@ -216,5 +216,6 @@ def test_the_sentences_hold_when_few_candidates_are_ruled_out(responses):
     said = str(analysis.screen(twins, shared))
     assert 'No candidate is ruled out as the only change, but "no change" is.' in said
     assert "Measure the excitation onto E cells next" in said
+    assert "animals a group if they vary by 20%" in said  # no animals were given
     three = responses[responses["stress"] != "other"]
     assert "1 of 3 candidates is ruled out, and so is" in str(analysis.screen(three, shared))

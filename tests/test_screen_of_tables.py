@@ -90,6 +90,9 @@ def test_no_change_ties_and_impossible_data():
     assert not {"w_e_to_e_up", "current_e_up", "no change"} & set(tie.consistent)
     assert "rate_e" not in set(tie.next_measurements["metric"])
 
+    varied = mice(rate_e=0.6).assign(rate_e=[7, 7, 7, 13, 13, 13, 4, 4, 4, 7, 7, 7])
+    assert "animals a group if they vary by 33%" in str(sr.screen(varied, pairs=False))
+
     impossible = mice(rate_e=0.1, rate_i=0.1, epsc_e=4, ipsc_e=4, epsc_i=4, ipsc_i=4)
     assert str(sr.screen(impossible)).startswith("None of these explains the data")
 

@@ -12,10 +12,9 @@ import scipy  # which loads its parts only when they are used
 from jaxtyping import Float
 
 from stressrnn.screening import measures
-from stressrnn.screening.likelihood import Changes, to_percent
+from stressrnn.screening.likelihood import USUAL_CV, Changes, to_percent
 from stressrnn.screening.recordings import Recordings
 
-_USUAL_CV = 0.2
 PerUnit = Float[np.ndarray, " unit"]
 
 
@@ -163,4 +162,4 @@ def _animal_cv(recordings: Recordings) -> float:
     control = recordings.values[0]
     of_cells = control[[name for name in control if not measures.is_behaviour(name)]]
     cv = (of_cells.std() / of_cells.mean().abs()).median()
-    return float(np.clip(cv, 0.05, 1)) if recordings.unit == "animal" and cv > 0 else _USUAL_CV
+    return float(np.clip(cv, 0.05, 1)) if recordings.unit == "animal" and cv > 0 else USUAL_CV

@@ -22,6 +22,8 @@ LEAST_P = 0.002
 """A prediction fits if data as far from it have at least this chance."""
 SMALLEST_PERCENT = 5.0
 """A measure has gone up or down once it has moved this far."""
+USUAL_CV = 0.2
+"""How much animals are taken to vary, where the data do not say."""
 
 # The allowance, as SDs of z. All but the first are shares of a change.
 _LEAST = 0.01
@@ -61,7 +63,7 @@ class Changes:
     """For each accuracy, where its delay lies from the shortest (0) to the longest (1)."""
     shared_error: float = 0
     """The typical correlation between the errors of two doses, which have one control."""
-    animal_cv: float = 0.2
+    animal_cv: float = USUAL_CV
     """How much animals vary, as a share of their mean."""
 
     def needs(self) -> list[str]:

@@ -47,6 +47,7 @@ def ranked(
             "condition": "the same stress",
             "bits": bits[enough],
             "animals": _ANIMALS[enough],
+            "animal_cv": changes.animal_cv,
             "separation": _separation(outcomes[enough], probability),
             **{"candidate": names, "percent": percent, "low": low, "high": high},
         }

@@ -129,7 +129,8 @@ class Screen:
         )
         return [
             f"Measure the {measures.in_words(first['metric'])} next, in about {first['animals']} "
-            f"animals a group. It is predicted to change by {low}, and by {high}."
+            f"animals a group if they vary by {first['animal_cv']:.0%} (SD over mean). "
+            f"It is predicted to change by {low}, and by {high}."
         ]
 
     def __str__(self) -> str:
