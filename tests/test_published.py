@@ -2,6 +2,7 @@
 
 import functools
 import re
+import shutil
 import types
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 
 import stressrnn as sr
+from stressrnn.experiments.paper import tradeoff
 from stressrnn.report import build
 from stressrnn.study import reading
 from stressrnn.study.plan import Plan
@@ -42,22 +44,12 @@ def text_of(page):
     return " ".join((ROOT / page).read_text(encoding="utf-8").split())
 
 
-def verdicts(paper):
-    """A statement is pending while some cohort behind it is unfinished."""
-    table = paper.table("statements").set_index("number")
-    unfinished = {"mechanisms": [9], "tradeoff": [10, 12, 13]}
-    for experiment, numbers in unfinished.items():
-        if any(caution.startswith(f"Unfinished: {experiment}") for caution in paper.cautions):
-            table.loc[numbers, "verdict"] = "pending"
-    return table
-
-
 def verdict_rows(paper):
-    for row in verdicts(paper).itertuples():
+    for row in paper.table("statements").itertuples():
         verdict, p = f"**{row.verdict}**", ""
         if row.verdict == "supported":
             verdict, p = row.verdict, f"{row.p:.1g}"
-        yield f"| {row.Index} | {row.statement} | {verdict} | {p} |"
+        yield f"| {row.number} | {row.statement} | {verdict} | {p} |"
 
 
 def agreement_rows(paper):
@@ -84,8 +76,8 @@ def test_the_replication_is_of_todays_preset():
     assert len(planned) == STUDIES["paper"]
 
 
-@pytest.mark.parametrize("study", ["controls", "extensions", "recipes"])
-def test_a_finished_study_drops_no_network(study):
+@pytest.mark.parametrize("study", STUDIES)
+def test_a_published_study_drops_no_network(study):
     assert published(study).metrics["network"].nunique() == STUDIES[study]
     assert not [each for each in published(study).cautions if each.startswith("Unfinished")]
 
@@ -104,8 +96,13 @@ def test_the_tables_of_the_replication(rows):
 
 
 def test_the_headline_figures():
-    counts = verdicts(published("paper"))["verdict"].value_counts()
-    tally = f"{counts['supported']} are supported and {counts['contradicted']} is contradicted"
+    counts = published("paper").table("statements")["verdict"].value_counts()
+    assert counts.sum() == 18
+    tally = (
+        f"{counts['supported']} are supported, {counts['contradicted']} is contradicted "
+        f"and {counts['inconclusive']} is inconclusive"
+    )
+    assert f"all {published('paper').metrics['network'].nunique():,} of" in text_of("README.md")
     shares = published("recipes").table("recipes_shares")["share"]
     robust = f"{(shares >= 0.9).sum()} of the paper's {len(shares)} contrasts"
     for said, page in ((tally, "docs/replication.md"), (robust, "docs/findings.md")):
@@ -115,13 +112,35 @@ def test_the_headline_figures():
     assert f"main result holds under {main} of them" in text_of("README.md")
 
 
-def test_the_programs_verdicts_are_provisional_until_the_run_is_finished():
+def test_the_figure_of_the_papers_numbers_is_legible():
+    assert looking.faults(published("paper").figure("paper_numbers")) == []
+
+
+def test_verdicts_are_provisional_until_the_run_is_finished(tmp_path):
+    assert not published("paper").table("statements")["provisional"].any()
+    later_parts = shutil.ignore_patterns("part-00[2-9]*")
+    begun = shutil.copytree(ROOT / "results" / "paper", tmp_path / "paper", ignore=later_parts)
+    assert sr.open_run(begun).table("statements")["provisional"].all()
+
+
+def test_statement_13_rests_on_the_smallest_networks():
+    data = published("paper").data("tradeoff")
+    samples = tradeoff.Tradeoff().samples(data, "n_units", regime="long", delta=0)
+    del samples[50]
+    p = tradeoff.pooled_tests(samples)["interaction"].p
+    assert f"Without them there is no trend (p = {p:.1f})" in text_of("docs/replication.md")
+
+
+@pytest.mark.parametrize(("regime", "delta"), [("trained", 0.25), ("long", 0)])
+def test_the_difference_between_the_engines(regime, delta):
     paper = published("paper")
-    unfinished = (paper.table("networks")["status"] == "not measured").any()
-    assert set(paper.table("statements")["provisional"]) == {unfinished}
-    measured = paper.metrics["network"].nunique()
-    assert f"{measured:,} of its 1,100 networks are measured" in text_of("docs/replication.md")
-    assert looking.faults(paper.figure("paper_numbers")) == []
+    case = paper.data("tradeoff").where(regime=regime, delta=delta, metric="accuracy").metrics
+    accuracy = case.groupby("network", observed=True)["value"].mean()
+    networks = paper.table("networks").join(accuracy, on="network", how="inner")
+    cells = networks.groupby(["cohort", "engine"])["value"].agg(["mean", "sem"]).unstack().dropna()
+    difference = (cells["mean"]["gpu"] - cells["mean"]["native"]).mean()
+    sem = np.linalg.norm(cells["sem"]) / len(cells)
+    assert f"{difference:.3f} ± {sem:.3f}" in text_of("docs/replication.md")
 
 
 def test_the_tally_points_to_more_networks_only_if_cohorts_are_small():
