@@ -131,6 +131,17 @@ def test_statement_13_rests_on_the_smallest_networks():
     assert f"Without them there is no trend (p = {p:.1f})" in text_of("docs/replication.md")
 
 
+def test_a_cohort_that_was_never_trained_is_refused():
+    data = published("paper").data("tradeoff")
+    case = {"regime": "long", "delta": 0, "mean_over": "delay_ms", "n_units": 50}
+    with pytest.raises(sr.InputError, match=r"no cohort has group \['naive'\] with train_delta"):
+        data.by_group("accuracy", train_delta=0.5, **case)
+    with pytest.raises(sr.InputError, match="no cohort has"):
+        data.values("accuracy", group="resilient", train_delta=1, **case)
+    both = data.by_group("accuracy", train_delta=[0, 0.5], **case)
+    assert [len(values) for values in both.values()] == [50, 50]
+
+
 @pytest.mark.parametrize(("regime", "delta"), [("trained", 0.25), ("long", 0)])
 def test_the_difference_between_the_engines(regime, delta):
     paper = published("paper")

@@ -226,6 +226,7 @@ class Data:
         chosen = table[_matching(table, labels)]
         if chosen.empty:
             self._refuse_an_impossible_condition(labels)
+            self._refuse_an_impossible_cohort(labels)
         if not chosen["network"].is_unique:
             _refuse_forgotten_labels(chosen, averaged)
             _refuse_a_mean_with_the_baseline(chosen, labels)
@@ -268,6 +269,18 @@ class Data:
             raise InputError(
                 f"no condition has stress {condition['stress']} with delta {condition['delta']}. "
                 "The baseline has stress 'none' and delta 0."
+            )
+
+    def _refuse_an_impossible_cohort(self, labels: dict[str, Any]) -> None:
+        cohort: dict[str, Any] = {
+            label: labels[label] for label in ("group", *_OF_COHORTS) if label in labels
+        }
+        trained = _matching((self.whole or self).metrics, cohort).any()
+        if self.finished and len(cohort) > 1 and not trained:
+            asked = " with ".join(f"{label} {values}" for label, values in cohort.items())
+            raise InputError(
+                f"no cohort has {asked}. Naive networks have trained_under 'none' and "
+                "train_delta 0, so list those too to take them beside others."
             )
 
     def _possible(self, label: str) -> list[Any]:
