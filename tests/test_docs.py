@@ -36,6 +36,8 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     """Python is pasted at the prompt. Blocks with a title are files. `console` ones are not run."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(os.environ, "MPLBACKEND", "agg")
+    if page.name == "replication.md":
+        Path("results").symlink_to(ROOT / "results")
     console = Console()
     for language, title, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if title:
