@@ -6,6 +6,7 @@ import pytest
 from commands import TINY, cli, contents, run
 
 import stressrnn as sr
+from stressrnn.engine.compiled_engine import instruction_sets
 
 STUDY = TINY + '[[experiment]]\nkind = "stress_response"\nn_trials = 20\n'
 
@@ -67,13 +68,18 @@ def test_a_new_measurement_trains_its_networks_again_and_keeps_their_results(
     assert len(trained) == 2 and trained.items() < contents(finished / "out", "networks").items()
 
 
-def test_results_of_a_network_that_trains_differently_here_are_not_mixed_in(
-    export, tmp_path, monkeypatch
-):
+@pytest.mark.skipif(len(instruction_sets()) < 2, reason="needs two builds of the kernel")
+def test_results_of_a_network_that_trains_differently_here_are_not_mixed_in(tmp_path, monkeypatch):
+    study = STUDY.replace("steps = 10", "steps = 100")  # for rounding to reach every network
+    run(tmp_path, study, out="there")
+    cli("export", tmp_path / "there", export := tmp_path / "export")
+
     monkeypatch.setenv("STRESSRNN_ISA", "portable")  # which rounds as another CPU would
-    more = STUDY + '[[experiment]]\nkind = "energy"\nn_trials = 20\n'
+    more = study + '[[experiment]]\nkind = "energy"\nn_trials = 20\n'
     run(tmp_path, more, "--reuse", export)
     run(tmp_path, more, out="fresh")
+    there, here = (contents(tmp_path / out, "networks") for out in ("there", "fresh"))
+    assert there.items().isdisjoint(here.items())
     assert contents(tmp_path / "out") == contents(tmp_path / "fresh")
     cli("export", tmp_path / "out", export)
     cli("report", export)
