@@ -8,7 +8,8 @@ from commands import TINY, cli, contents, run
 import stressrnn as sr
 from stressrnn.engine.compiled_engine import instruction_sets
 
-STUDY = TINY + '[[experiment]]\nkind = "stress_response"\nn_trials = 20\n'
+STUDY = TINY.replace("steps = 10", "steps = 100")  # enough for rounding to reach every network
+STUDY += '[[experiment]]\nkind = "stress_response"\nn_trials = 20\n'
 
 
 @pytest.fixture(scope="module")
@@ -69,16 +70,14 @@ def test_a_new_measurement_trains_its_networks_again_and_keeps_their_results(
 
 
 @pytest.mark.skipif(len(instruction_sets()) < 2, reason="needs two builds of the kernel")
-def test_results_of_a_network_that_trains_differently_here_are_not_mixed_in(tmp_path, monkeypatch):
-    study = STUDY.replace("steps = 10", "steps = 100")  # for rounding to reach every network
-    run(tmp_path, study, out="there")
-    cli("export", tmp_path / "there", export := tmp_path / "export")
-
+def test_results_of_a_network_that_trains_differently_here_are_not_mixed_in(
+    finished, export, tmp_path, monkeypatch
+):
     monkeypatch.setenv("STRESSRNN_ISA", "portable")  # which rounds as another CPU would
-    more = study + '[[experiment]]\nkind = "energy"\nn_trials = 20\n'
+    more = STUDY + '[[experiment]]\nkind = "energy"\nn_trials = 20\n'
     run(tmp_path, more, "--reuse", export)
     run(tmp_path, more, out="fresh")
-    there, here = (contents(tmp_path / out, "networks") for out in ("there", "fresh"))
+    there, here = contents(finished / "out", "networks"), contents(tmp_path / "fresh", "networks")
     assert there.items().isdisjoint(here.items())
     assert contents(tmp_path / "out") == contents(tmp_path / "fresh")
     cli("export", tmp_path / "out", export)

@@ -118,9 +118,9 @@ def test_the_figure_of_the_papers_numbers_is_legible():
 
 def test_verdicts_are_provisional_until_the_run_is_finished(tmp_path):
     assert not published("paper").table("statements")["provisional"].any()
-    later_parts = shutil.ignore_patterns("part-00[2-9]*")
-    begun = shutil.copytree(ROOT / "results" / "paper", tmp_path / "paper", ignore=later_parts)
-    assert sr.open_run(begun).table("statements")["provisional"].all()
+    most_parts = shutil.ignore_patterns("part-00[!3]*")
+    begun = shutil.copytree(ROOT / "results" / "paper", tmp_path / "paper", ignore=most_parts)
+    assert sr.open_run(begun).table("statements")["provisional"].tolist() == [True] * 18
 
 
 def test_statement_13_rests_on_the_smallest_networks():
