@@ -264,24 +264,25 @@ class Data:
         condition: dict[str, Any] = {
             label: labels[label] for label in ("stress", "delta") if label in labels
         }
-        tested = _matching((self.whole or self).metrics, condition).any()
-        if self.finished and len(condition) == 2 and not tested:
+        if self._never_together(condition):
             raise InputError(
                 f"no condition has stress {condition['stress']} with delta {condition['delta']}. "
                 "The baseline has stress 'none' and delta 0."
             )
 
     def _refuse_an_impossible_cohort(self, labels: dict[str, Any]) -> None:
-        cohort: dict[str, Any] = {
-            label: labels[label] for label in ("group", *_OF_COHORTS) if label in labels
-        }
-        trained = _matching((self.whole or self).metrics, cohort).any()
-        if self.finished and len(cohort) > 1 and not trained:
+        cohort = {label: labels[label] for label in ("group", *_OF_COHORTS) if label in labels}
+        if self._never_together(cohort):
             asked = " with ".join(f"{label} {values}" for label, values in cohort.items())
             raise InputError(
                 f"no cohort has {asked}. Naive networks have trained_under 'none' and "
                 "train_delta 0, so list those too to take them beside others."
             )
+
+    def _never_together(self, labels: dict[str, Any]) -> bool:
+        """Whether these are several labels that no row of the finished experiment has at once."""
+        whole = self.whole or self
+        return self.finished and len(labels) > 1 and not _matching(whole.metrics, labels).any()
 
     def _possible(self, label: str) -> list[Any]:
         if label not in self._known_values:
